@@ -1,0 +1,53 @@
+"""From masks to boxes."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .result import Result
+
+_NEIGHBOURS = np.ones((3, 3), bool)
+
+
+def detections(result: Result) -> list[list[dict[str, Tensor]]]:
+    """The connected parts of each mask, as ``detections(result)[clip][frame]``, strongest first.
+
+    Each frame has a dictionary of tensors on the result's device, as from torchvision's detectors:
+
+    - ``boxes``: ``(N, 4)``, ``x0, y0, x1, y1``, where ``x1`` and ``y1`` are just past the last pixel.
+    - ``scores``: ``(N,)``, the sigmoid of the part's highest score.
+    - ``labels``: ``(N,)``, all 1.
+    - ``logits``: ``(N,)``, that score itself, which still ranks parts whose sigmoid rounds to 1.
+    - ``centroids``: ``(N, 2)``, ``x, y``, where pixel centres are whole numbers.
+    - ``areas``: ``(N,)``, in pixels.
+    """
+    scores, device = result.score.detach()[:, 0].float().cpu().numpy(), result.score.device
+    masks = result.mask[:, 0].cpu().numpy()
+    return [
+        [_parts(*frame, device) for frame in zip(*clip, strict=True)]
+        for clip in zip(masks, scores, strict=True)
+    ]
+
+
+def _parts(mask: np.ndarray, score: np.ndarray, device: torch.device) -> dict[str, Tensor]:
+    from scipy import ndimage  # only here, so that the solvers need nothing but torch
+
+    labelled, count = ndimage.label(mask, _NEIGHBOURS)
+    pixels = np.flatnonzero(mask)
+    part, (y, x) = labelled.ravel()[pixels] - 1, np.divmod(pixels, mask.shape[1])
+    areas = np.bincount(part, minlength=count)
+    centroids = np.stack([np.bincount(part, axis, count) / areas for axis in (x, y)], 1)
+    boxes = [(x.start, y.start, x.stop, y.stop) for y, x in ndimage.find_objects(labelled, count)]
+    peaks = np.full(count, -np.inf, np.float32)
+    np.maximum.at(peaks, part, score.ravel()[pixels])
+    logits = torch.from_numpy(peaks)
+    found = {
+        "boxes": torch.tensor(boxes, dtype=torch.float32).view(count, 4),
+        "scores": logits.sigmoid(),
+        "labels": torch.ones(count, dtype=torch.long),
+        "logits": logits,
+        "centroids": torch.from_numpy(centroids).float(),
+        "areas": torch.from_numpy(areas),
+    }
+    order = logits.argsort(descending=True, stable=True)
+    return {name: values[order].to(device) for name, values in found.items()}

@@ -1,0 +1,97 @@
+"""Robust CUR as published."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from ..clip import Clip
+from ..functional.cur import sample_evenly, sample_scattered
+from ..functional.robust import weighted_mean
+from ..inputs import fit_rank
+from ..loop import Loop
+from ..result import State
+from ..solver import Parts, Solution, Solver
+from ..steps import CURMerge, Factors, ProjectionUpdate, ReweightedShrink
+from ..values import Positive, check_count
+from .iteration import CURIteration, CURProblem, CURState, Strip
+
+
+class PaperRobustCUR(Solver):
+    """Minimise ``½‖Y − UV − S‖² + λ‖S‖_{w,1}`` on ``4r·ln(pixels)`` rows and ``0.3r·ln(T)`` columns.
+
+    This is the paper's Algorithm 1, with the repairs that ``docs/mathematics.md`` lists. It has no
+    alignment, no model of the noise and no memory from one window to the next.
+
+    Args:
+        rank: r. The default is 10, or less on a short clip.
+        cutoff: λ, for a clip scaled to [0, 1].
+        projected: the paper's projection; if false, the factorised ablation.
+        reweighted: the paper's reweighted l1; if false, the plain l1 ablation.
+        step: μ.
+        threshold: the mask is where the residual exceeds this. The default is λ, where S ≠ 0.
+        iterations, tolerance, window, features: as for :class:`RobustCUR`.
+    """
+
+    def __init__(
+        self,
+        rank: int | None = None,
+        *,
+        cutoff: float = 0.15,
+        projected: bool = True,
+        reweighted: bool = True,
+        step: float = 0.5,
+        threshold: float | None = None,
+        iterations: int = 4,
+        tolerance: float | None = None,
+        window: int = 100,
+        features: bool = False,
+    ) -> None:
+        super().__init__(window, features)
+        self.rank = None if rank is None else check_count("rank", rank)
+        self.shrink = ReweightedShrink(cutoff, reweighted=reweighted)
+        update = ProjectionUpdate(step, projected=projected)
+        iteration = CURIteration(ReweightedShrink(cutoff, reweighted=reweighted), update)
+        self.loop = Loop(iteration, iterations, tolerance)
+        self.merge = CURMerge()
+        self.threshold = Positive(cutoff if threshold is None else threshold, "threshold")
+
+    def solve(
+        self, video: Tensor, valid: Tensor | None, state: State | None, reported: slice
+    ) -> Solution:
+        clip = Clip.unit_range(video, valid, self.is_rgb(video))
+        values, weight = clip.read(slice(None))
+        length, area = clip.length, math.prod(clip.size)
+        fitting = max(1, min(10, length // 3))
+        rank = fit_rank("rank", self.rank, fitting, min(length, area), f"{length} frames of {clip.size}")
+        frames = sample_evenly(length, max(rank, round(0.3 * rank * math.log(length))), video.device)
+        pixels = sample_scattered(area, max(rank, round(4 * rank * math.log(area))), video.device)
+
+        filled = values.addcmul(1 - weight, weighted_mean(values, weight, 2))
+        basis, coefficients = _truncated_svd(filled.flatten(3).mT, rank)
+        problem = CURProblem(
+            Strip.of(values[:, :, frames], weight[:, :, frames]),
+            Strip.of(values.flatten(3)[..., pixels], weight.flatten(3)[..., pixels]),
+        )
+        start = CURState(Factors(basis, coefficients[..., frames]), Factors(basis[:, :, pixels], coefficients))
+        fitted, convergence = self.loop(start, problem)
+        factors = self.merge(fitted.frames, fitted.pixels, pixels)
+
+        def split(block: slice) -> Parts:
+            background = factors.frames(block, clip.size)
+            residual = values[:, :, block] - background
+            size = clip.luma(residual).abs() if clip.rgb else residual.abs().amax(1, keepdim=True)
+            score = size / self.threshold() - 1
+            return Parts(background, self.shrink(residual), None, score, weight[:, :, block])
+
+        parts = (split(block) for block in clip.blocks(reported))
+        return Solution(clip, parts, None, factors, convergence, None)
+
+
+def _truncated_svd(matrix: Tensor, rank: int) -> Factors:
+    """``L√Σ`` and ``√Σ·R``. ``R`` is detached, because its gradient is infinite on a still clip."""
+    exact = matrix.detach().double()
+    values, vectors = torch.linalg.eigh(exact.mT @ exact)
+    values = values[..., -rank:].clamp(min=1e-8 * values[..., -1:] + 1e-12)
+    root, vectors = (x.to(matrix.dtype) for x in (values[..., None] ** 0.25, vectors[..., -rank:].mT))
+    return Factors(((vectors / root) @ matrix.mT).mT, vectors * root)

@@ -1,0 +1,125 @@
+"""Image filters over the last two dimensions. Beyond a border, its pixel repeats.
+
+They are sums and maxima of shifted views: on one channel those are several times faster than
+convolution and pooling kernels, ``torch.compile`` fuses them, and TF32 does not round them.
+"""
+
+from collections.abc import Callable
+from functools import reduce
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+Combine = Callable[[Tensor, Tensor], Tensor]
+
+
+def pad_edges(x: Tensor, margin: int) -> Tensor:
+    """Add ``margin`` pixels on every side."""
+    return _pad(x, (margin,) * 4)
+
+
+def blur(x: Tensor, spacing: int = 1, middle: int = 2) -> Tensor:
+    """Average by ``[1, middle, 1]`` along both axes: by default, a Gaussian of ``0.7·spacing``."""
+    x = pad_edges(x, spacing)
+    for dim in (-2, -1):
+        before, centre, after = _views(x, dim, 3, spacing)
+        x = (before + after).add(centre, alpha=middle)
+    return x * (1 / (middle + 2) ** 2)
+
+
+def dilate(x: Tensor, radius: int = 1) -> Tensor:
+    """The maximum over a square of side ``2·radius + 1``."""
+    return _slide(x, radius, torch.maximum)
+
+
+def erode(x: Tensor, radius: int = 1) -> Tensor:
+    """The minimum over a square of side ``2·radius + 1``."""
+    return _slide(x, radius, torch.minimum)
+
+
+def ring_max(x: Tensor) -> Tensor:
+    """The maximum over the 16 pixels on the border of a square of side 5."""
+    left, *middle, right = _views(pad_edges(x, 2), -1, 5, 1)
+    sides = torch.maximum(left, right)
+    top, *_, bottom = _views(reduce(torch.maximum, middle, sides), -2, 5, 1)
+    return reduce(torch.maximum, _views(sides, -2, 5, 1)[1:-1], torch.maximum(top, bottom))
+
+
+def gradients(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Central differences along width and height."""
+    x = pad_edges(x, 1)
+    return (x[..., 1:-1, 2:] - x[..., 1:-1, :-2]) / 2, (x[..., 2:, 1:-1] - x[..., :-2, 1:-1]) / 2
+
+
+def gradient_energy(x: Tensor) -> Tensor:
+    """The squared length of the gradient."""
+    across, down = gradients(x)
+    return (across * across).addcmul(down, down)
+
+
+def mean_pool(x: Tensor, factor: int) -> Tensor:
+    """The mean of each square of side ``factor``. Sizes round up."""
+    return x if factor == 1 else _pool(x, factor, torch.add) * (1 / factor**2)
+
+
+def max_pool(x: Tensor, factor: int) -> Tensor:
+    """The maximum of each square of side ``factor``. Sizes round up."""
+    return _pool(x, factor, torch.maximum)
+
+
+def repeat_up(x: Tensor, factor: int, like: Tensor) -> Tensor:
+    """Undo a pooling to the size of ``like`` by repeating each pixel."""
+    wide = torch.stack([x] * factor, -1).flatten(-2)
+    tall = wide.unsqueeze(-2).expand(*wide.shape[:-1], factor, -1).flatten(-3, -2)
+    return tall[..., : like.shape[-2], : like.shape[-1]]
+
+
+def smooth_up(x: Tensor, factor: int, like: Tensor) -> Tensor:
+    """Undo a pooling to the size of ``like`` by linear interpolation."""
+    if factor == 1:
+        return x
+    x = pad_edges(x, 1)
+    offsets = [(phase + 0.5) / factor - 0.5 for phase in range(factor)]
+    for dim in (-1, -2):
+        before, centre, after = _views(x, dim, 3, 1)
+        phases = [centre.lerp(after if offset > 0 else before, abs(offset)) for offset in offsets]
+        x = torch.stack(phases, dim).flatten(dim - 1, dim)
+    return x[..., : like.shape[-2], : like.shape[-1]]
+
+
+def fill_holes(x: Tensor, weight: Tensor) -> Tensor:
+    """Keep ``x`` where ``weight`` is 1, and continue it smoothly to where ``weight`` is 0."""
+    total = x * weight
+    if max(x.shape[-2:]) == 1:
+        return total / (weight + 1e-12)
+    coarse_weight = mean_pool(weight, 4)
+    coarse = mean_pool(total, 4) / (coarse_weight + 1e-12)
+    coarse = fill_holes(coarse, (4 * coarse_weight).clamp(max=1))
+    return total.addcmul(1 - weight, smooth_up(coarse, 4, x))
+
+
+def _pad(x: Tensor, margins: tuple[int, ...]) -> Tensor:
+    padded = F.pad(x.reshape(-1, *x.shape[-2:]), margins, mode="replicate")
+    return padded.reshape(*x.shape[:-2], *padded.shape[-2:])
+
+
+def _views(x: Tensor, dim: int, count: int, spacing: int) -> list[Tensor]:
+    size = x.shape[dim] - (count - 1) * spacing
+    return [x.narrow(dim, tap * spacing, size) for tap in range(count)]
+
+
+def _slide(x: Tensor, radius: int, combine: Combine) -> Tensor:
+    x = pad_edges(x, radius)
+    for dim in (-2, -1):
+        x = reduce(combine, _views(x, dim, 2 * radius + 1, 1))
+    return x
+
+
+def _pool(x: Tensor, factor: int, combine: Combine) -> Tensor:
+    rows, columns = -x.shape[-2] % factor, -x.shape[-1] % factor
+    if rows or columns:
+        x = _pad(x, (0, columns, 0, rows))
+    for dim in (-2, -1):
+        x = reduce(combine, x.unflatten(dim, (-1, factor)).unbind(dim))
+    return x

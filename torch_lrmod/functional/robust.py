@@ -1,0 +1,64 @@
+"""Statistics that ignore outliers and missing values.
+
+A ``weight`` is 1 where a value is present and 0 where it is missing.
+"""
+
+import torch
+from torch import Tensor
+
+_FAR = 1e30
+
+
+def remedian(x: Tensor, weight: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    """The median of medians of three, along a dimension whose size is a power of three.
+
+    It costs a few element-wise passes where a median sorts. Each triple is spread over the whole
+    dimension, so one unbroken run of outliers must cover half of it to win, as with a median.
+
+    Returns:
+        The estimate (0 where every value is missing) and its weight, with ``dim`` of size 1.
+
+    >>> remedian(torch.tensor([9.0, 9, 9, 9, 1, 1, 1, 1, 1]), torch.ones(9), 0)[0]
+    tensor([1.])
+    """
+    while x.shape[dim] > 1:
+        (a, b, c), (has_a, has_b, has_c) = x.chunk(3, dim), weight.chunk(3, dim)
+        # Missing values go to opposite extremes, which leaves a present one in the middle.
+        a, b = a.add(1 - has_a, alpha=_FAR), b.sub(1 - has_b, alpha=_FAR)
+        c = c.addcmul(1 - has_c, 2 * has_a - 1, value=_FAR)
+        weight = torch.maximum(torch.maximum(has_a, has_b), has_c)
+        x = torch.maximum(torch.minimum(a, b), torch.minimum(torch.maximum(a, b), c)) * weight
+    return x, weight
+
+
+def quantiles(x: Tensor, weight: Tensor, *levels: float) -> tuple[Tensor, ...]:
+    """Order statistics along the last dimension, which is kept; 0 where every value is missing."""
+    present = (weight > 0).expand_as(x)
+    ordered = torch.where(present, x, torch.inf).sort().values
+    last = present.sum(-1, keepdim=True) - 1
+    ranks = ((level * last).round().long().clamp(min=0) for level in levels)
+    return tuple(torch.where(last >= 0, ordered.gather(-1, rank), 0) for rank in ranks)
+
+
+def weighted_mean(x: Tensor, weight: Tensor, dim: int | tuple[int, ...]) -> Tensor:
+    """The mean along ``dim``, which is kept; 0 where there is no weight."""
+    return (x * weight).sum(dim, keepdim=True) / (weight.sum(dim, keepdim=True) + 1e-12)
+
+
+def fit_gain(x: Tensor, reference: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    """The gain and offset for which most of ``x`` is ``gain·reference + offset``.
+
+    Both are in normalised units, with points along the last dimension. A flat reference says
+    nothing of the gain, which then stays at 1.
+    """
+    error, trust = x - reference, weight
+    for _ in range(5):
+        squared = error.square()
+        trust = weight / (1 + squared / (2 * weighted_mean(squared, trust, -1) + 1e-6)).square()
+        level, mean = weighted_mean(reference, trust, -1), weighted_mean(x, trust, -1)
+        contrast = reference - level
+        excess = x - mean - contrast
+        extra = weighted_mean(contrast * excess, trust, -1)
+        extra = extra / (weighted_mean(contrast.square(), trust, -1) + 1e-4)
+        error = excess.addcmul(extra, contrast, value=-1)
+    return 1 + extra, mean - (1 + extra) * level

@@ -1,0 +1,70 @@
+"""Checking what users pass to a solver."""
+
+import torch
+from torch import Tensor
+
+from .result import State
+
+FEWEST_FRAMES = 3
+
+
+def as_batch(video: Tensor, valid: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """A video as ``(B, C, T, H, W)`` and its mask as ``(B, 1, T, H, W)``, without copies."""
+    if not isinstance(video, Tensor):
+        raise TypeError(f"video: expected a torch.Tensor, got {type(video).__name__}")
+    shape = tuple(video.shape)
+    if video.ndim == 4:
+        raise ValueError(
+            f"video: {shape} could be one clip (C, T, H, W) or a batch of grey clips (B, T, H, W); "
+            "pass video[None] for the first or video[:, None] for the second"
+        )
+    if video.ndim not in (3, 5):
+        raise ValueError(f"video: expected (B, C, T, H, W) or one grey clip (T, H, W), got {shape}")
+    if video.is_complex():
+        raise TypeError(f"video: expected integers or real numbers, got {video.dtype}")
+    video = video[None, None] if video.ndim == 3 else video
+    batch, channels, length, height, width = video.shape
+    if 0 in (batch, channels, height, width):
+        raise ValueError(f"video: expected no empty dimension, got {shape}")
+    if valid is None:
+        return video, None
+
+    if not isinstance(valid, Tensor) or valid.dtype != torch.bool:
+        found = valid.dtype if isinstance(valid, Tensor) else type(valid).__name__
+        raise TypeError(f"valid: expected a boolean tensor, got {found}")
+    sizes = zip(reversed(valid.shape), reversed(video.shape), strict=False)
+    if valid.ndim in (1, 4) or valid.ndim > 5 or any(own not in (1, full) for own, full in sizes):
+        raise ValueError(
+            f"valid: expected (H, W), (T, H, W) or (B, 1, T, H, W) to match a video of {shape}, "
+            f"got {tuple(valid.shape)}"
+        )
+    if valid.ndim == 5 and valid.shape[1] > 1:
+        valid = valid.all(1, keepdim=True)
+    return video, valid.to(video.device).expand(batch, 1, length, height, width)
+
+
+def check_length(length: int, fewest: int = FEWEST_FRAMES) -> None:
+    if length < fewest:
+        raise ValueError(
+            f"video: expected at least {fewest} frames to tell what moves, got {length}"
+        )
+
+
+def fit_rank(name: str, rank: int | None, default: int, most: int, reason: str) -> int:
+    """An explicit rank, checked, or the default, shrunk to fit."""
+    if rank is None:
+        return min(default, most)
+    if rank > most:
+        raise ValueError(f"{name}: expected at most {most} for {reason}, got {rank}")
+    return rank
+
+
+def check_state(state: State, video: Tensor) -> None:
+    if not isinstance(state, State):
+        raise TypeError(f"state: expected a result's .state, got {type(state).__name__}")
+    carried, given = (x.shape[:2] + x.shape[3:] for x in (state.background, video))
+    if carried != given:
+        raise ValueError(
+            f"state: it comes from a video with (B, C, H, W) = {tuple(carried)}, "
+            f"but this one has {tuple(given)}"
+        )

@@ -1,0 +1,102 @@
+"""The iteration of the default tensor ring model, in which noise has a place."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ..functional.filters import dilate, max_pool, mean_pool, smooth_up
+from ..functional.ring import ring_contract
+from ..functional.shrink import gate
+from ..functional.tv import Dual
+from ..steps import Ring
+from ..values import Positive
+from .contrast import Contrast, clear_variance, K
+
+RING_POOL = 4  # the plate holds the detail, so the ring works at this much lower a resolution
+
+
+class RingProblem(NamedTuple):
+    """A window at the working resolution. RGB is luma and chroma."""
+
+    residual: Tensor  # (B, C, T, H, W): the frames less the plate
+    coarse: Tensor  # the same at the ring's resolution
+    weight: Tensor  # (B, 1, T, H, W): 0 where missing
+    edges: Tensor  # the plate's squared gradient
+    guide: tuple[Tensor, Tensor]  # near 0 across the frames' own edges, for TTVShrink
+    variance: Tensor  # (B, C, 1, H, W): the noise known beforehand
+    samples: Tensor  # the frames on which to measure it anew
+    rgb: bool
+
+
+class RingState(NamedTuple):
+    ring: Ring
+    changes: Tensor  # the ring, contracted: what the background adds to the plate
+    variance: Tensor
+    contrast: Tensor  # (B, 1, T, H, W)
+    objects: Tensor  # W: positive on objects
+    dual: Dual
+
+    @property
+    def estimate(self) -> Tensor:
+        return self.objects
+
+
+class RingIteration(nn.Module):
+    """Refit the background and its noise away from the objects, then find the objects anew.
+
+    With ``Z`` the frames less the plate, and ``m`` the contrast of ``Z − L``::
+
+        S = half_shrink(m), as a share of Z − L, away from the objects
+        L = the ring after one sweep towards Z − S, held still under the dilated objects
+        W = tv_prox(min(m/threshold − 1, cap))
+
+    TV acts on the bounded magnitude: on the signed residual it would leave holes wherever an
+    object passes through the background's level.
+
+    Args:
+        update: as :class:`TRCoreUpdate`.
+        sparse: as :class:`HalfShrink`.
+        smooth: as :class:`TTVShrink`.
+        threshold: the contrast at which a pixel alone favours neither object nor background.
+        gate_width: 0 gives hard decisions. To learn through them, smooth them with about 0.1.
+    """
+
+    def __init__(
+        self,
+        update: nn.Module,
+        sparse: nn.Module,
+        smooth: nn.Module,
+        threshold: float,
+        gate_width: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.update = update
+        self.sparse = sparse
+        self.smooth = smooth
+        self.contrast = Contrast()
+        self.threshold = Positive(threshold, "threshold")
+        self.cap = Positive(2.0)
+        self.gate_width = gate_width
+
+    def forward(self, state: RingState, problem: RingProblem) -> RingState:
+        taken = torch.maximum(gate(state.objects, self.gate_width), 1 - problem.weight)
+        clear = 1 - dilate(max_pool(taken, RING_POOL), K.get('rd',1))
+        steady = 1 - self.dynamic_share(mean_pool(state.contrast, RING_POOL))
+        ring = self.update(state.ring, state.changes.lerp(problem.coarse, clear * steady))
+        changes = ring_contract(ring.cores)
+
+        residual = problem.residual - smooth_up(changes, RING_POOL, problem.residual)
+        samples = residual[:, :, problem.samples], 1 - dilate(taken[:, :, problem.samples], K.get('dil',2))
+        variance = clear_variance(*samples, problem.variance)
+        contrast = self.contrast(residual, variance, problem.edges, problem.rgb)
+        objects, dual = self.smooth(self.evidence(contrast, problem), state.dual, guide=problem.guide)
+        return RingState(ring, changes, variance, contrast, objects, dual)
+
+    def evidence(self, contrast: Tensor, problem: RingProblem) -> Tensor:
+        """From −1 for background to the cap for an object; 0 where missing."""
+        return torch.minimum(contrast / self.threshold() - 1, self.cap()) * problem.weight
+
+    def dynamic_share(self, contrast: Tensor) -> Tensor:
+        """How much of a residual of this contrast is sparse, from 0 to 1."""
+        return self.sparse(contrast) / contrast

@@ -1,0 +1,96 @@
+"""The tensor ring model as published."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..clip import Clip
+from ..functional.nct import match_patches, nct
+from ..functional.ring import ring_start
+from ..functional.robust import weighted_mean
+from ..functional.tv import tv_dual
+from ..loop import Loop
+from ..result import State
+from ..solver import Parts, Solution, Solver
+from ..steps import HalfShrink, Ring, TRCoreUpdate, TTVShrink
+from ..values import Positive, check_count
+from .admm import ADMMIteration, ADMMProblem, ADMMState
+from .ranks import check_ranks, fit_ranks
+
+_RANKS = (1, 3, 25, 1, 1)
+
+
+class Grouping(NamedTuple):
+    """NCT's ``s``, ``k``, ``p`` and ``b``, as :func:`match_patches` takes them."""
+
+    patch: int = 12
+    side: int = 2
+    depth: int = 10
+    search: int = 12
+
+
+class PaperTensorRingTV(Solver):
+    """Split a clip into background, dynamic background and objects by the paper's ADMM.
+
+    :class:`ADMMIteration` gives the model, and ``docs/mathematics.md`` lists the repairs. It has no
+    alignment, no model of the noise and no memory from one window to the next.
+
+    Args:
+        ranks: of the edges that lead into a group's modes (channels, mosaic rows, mosaic columns,
+            frames of a cube, cubes), or one for all. The default is (1, 3, 25, 1, 1).
+        weights: λ₁, λ₂ and λ₃, in units of ``1/√(max(H, W)·T)``.
+        penalty: the first β. It grows by a fifth at each iteration.
+        grouping: NCT's sizes.
+        threshold: the mask is where ``W`` exceeds this, for a clip scaled to [0, 1].
+        iterations, tolerance, window, features: as for :class:`TensorRingTV`.
+    """
+
+    def __init__(
+        self,
+        ranks: int | Sequence[int] | None = None,
+        *,
+        weights: tuple[float, float, float] = (0.2, 2.0, 20.0),
+        penalty: float = 1.0,
+        grouping: Grouping = Grouping(),  # noqa: B008 (immutable)
+        threshold: float = 0.06,
+        iterations: int = 10,
+        tolerance: float | None = None,
+        window: int = 50,
+        features: bool = False,
+    ) -> None:
+        super().__init__(window, features)
+        self.ranks = check_ranks(ranks, len(_RANKS))
+        self.grouping = Grouping(*(check_count("grouping", size) for size in grouping))
+        steps = TRCoreUpdate(1.0, nuclear=1.0), HalfShrink(weights[0]), HalfShrink(weights[1])
+        iteration = ADMMIteration(*steps, TTVShrink(weights[2], steps=4), growth=1.2)
+        self.loop = Loop(iteration, iterations, tolerance)
+        self.penalty = Positive(penalty, "penalty")
+        self.threshold = Positive(threshold, "threshold")
+
+    def solve(
+        self, video: Tensor, valid: Tensor | None, state: State | None, reported: slice
+    ) -> Solution:
+        clip = Clip.unit_range(video, valid, self.is_rgb(video))
+        values, weight = clip.read(slice(None))
+        values = clip.to_opponent(values.addcmul(1 - weight, weighted_mean(values, weight, 2)))
+        groups = match_patches(values, *self.grouping)
+        problem = ADMMProblem(values, weight, groups, 1 / math.sqrt(max(clip.size) * clip.length))
+        fitted, convergence = self.loop(self.start(problem), problem)
+
+        parts = [x[:, :, reported] for x in (fitted.background, fitted.objects, fitted.dynamic)]
+        energy = parts[1].square().sum(1, keepdim=True) / (1 if clip.rgb else values.shape[1])
+        score = (energy + 1e-12).sqrt() / self.threshold() - 1
+        background, objects, dynamic = (clip.from_opponent(x) for x in parts)
+        whole = Parts(background, objects, dynamic, score, weight[:, :, reported])
+        return Solution(clip, iter([whole]), None, fitted.ring.cores, convergence, None)
+
+    def start(self, problem: ADMMProblem) -> ADMMState:
+        tensors = nct(problem.video.detach(), problem.groups)
+        cores = ring_start(tensors.flatten(0, 1), fit_ranks(self.ranks, _RANKS, tensors.shape[2:]))
+        ring = Ring(tuple(core.unflatten(0, tensors.shape[:2]) for core in cores))
+        zero = torch.zeros_like(problem.video)
+        penalty = self.penalty() + zero[:, :1, :1, :1, :1]
+        return ADMMState(ring, problem.video, zero, zero, zero, zero, zero, tv_dual(zero), penalty)

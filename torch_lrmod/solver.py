@@ -1,0 +1,129 @@
+"""What every solver does the same way: input checks, windows and results."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .camera import affine
+from .clip import Clip
+from .inputs import FEWEST_FRAMES, as_batch, check_length
+from .loop import Convergence
+from .result import Result, State, join
+from .values import check_count
+from .windows import Schedule
+
+_MISSING_SCORE = -20.0
+
+
+class Parts(NamedTuple):
+    """A run of frames, split, in normalised units."""
+
+    background: Tensor
+    foreground: Tensor
+    dynamic: Tensor | None
+    score: Tensor
+    weight: Tensor  # 0 where nothing can be said
+
+
+class Solution(NamedTuple):
+    """One window, solved. Its frames are split only as ``parts`` is read, a few at a time."""
+
+    clip: Clip
+    parts: Iterator[Parts]
+    poses: Tensor | None  # (B, T, 2, 3) for the whole window, about the frames' centres
+    factors: tuple[Tensor, ...]
+    convergence: Convergence
+    state: State | None
+
+
+class Solver(nn.Module):
+    """Split video into background and foreground. Subclasses provide :meth:`solve`.
+
+    Args:
+        window: how many frames are solved at once.
+        features: three channels are features, not RGB.
+    """
+
+    def __init__(self, window: int, features: bool) -> None:
+        super().__init__()
+        self.window = check_count("window", window, least=FEWEST_FRAMES)
+        self.features = features
+
+    def forward(
+        self, video: Tensor, *, valid: Tensor | None = None, state: State | None = None
+    ) -> Result:
+        """Split a video of any length.
+
+        Args:
+            video: ``(B, C, T, H, W)`` or one grey clip ``(T, H, W)``, of any type and units.
+            valid: false where pixels are missing, as non-finite ones always are.
+            state: from the result for the frames just before these.
+        """
+        frames, valid = as_batch(video, valid)
+        length = frames.shape[2]
+        check_length(length, FEWEST_FRAMES if state is None else 1)
+        schedule, done, results = Schedule(self.window, self.window - 1), 0, []
+        while done < length:
+            stop = min(schedule.due(done), length)
+            seen, reported = schedule.window(done, stop, last=stop == length)
+            present = None if valid is None else valid[:, :, seen]
+            results.extend(self.run(frames[:, :, seen], present, state, reported))
+            done, state = seen.start + reported.stop, results[-1].state
+        return unbatch(join(results)) if video.ndim == 3 else join(results)
+
+    def run(
+        self, video: Tensor, valid: Tensor | None, state: State | None, reported: slice
+    ) -> Iterator[Result]:
+        """Solve one window, and yield results for its ``reported`` frames, a few at a time.
+
+        ``state`` describes the frame before the first reported one.
+        """
+        # Half precision would round faint targets away. The guard must not span a ``yield``.
+        with torch.autocast(video.device.type, enabled=False):
+            solution = self.solve(video, valid, state, reported)
+        start = reported.start
+        while start < reported.stop:
+            with torch.autocast(video.device.type, enabled=False):
+                result = _result(solution, next(solution.parts), start)
+            start += result.score.shape[2]
+            yield result
+
+    def solve(
+        self, video: Tensor, valid: Tensor | None, state: State | None, reported: slice
+    ) -> Solution:
+        raise NotImplementedError
+
+    def is_rgb(self, video: Tensor) -> bool:
+        return video.shape[1] == 3 and not self.features
+
+
+def unbatch(result: Result) -> Result:
+    """The result for a video that was given as ``(T, H, W)``."""
+    return result._replace(
+        background=result.background[0, 0],
+        foreground=result.foreground[0, 0],
+        dynamic=None if result.dynamic is None else result.dynamic[0, 0],
+    )
+
+
+def _result(solution: Solution, parts: Parts, start: int) -> Result:
+    clip, weight, length = solution.clip, parts.weight, parts.score.shape[2]
+    score = (parts.score * weight).add(1 - weight, alpha=_MISSING_SCORE)
+    scale = weight * clip.scale
+    motion = affine.identity(score, len(score), length)
+    if solution.poses is not None:
+        centre = affine.translation(affine.corners(clip.size, score)[:, -1])
+        motion = affine.conjugate(solution.poses[:, start : start + length], centre)
+    return Result(
+        clip.restore(parts.background),
+        parts.foreground * scale,
+        None if parts.dynamic is None else parts.dynamic * scale,
+        score,
+        score > 0,
+        motion,
+        solution.factors,
+        *solution.convergence,
+        solution.state,
+    )
