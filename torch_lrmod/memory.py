@@ -1,30 +1,37 @@
 """Carrying the plate from one window to the next."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .clip import Clip, lattice
-from .functional.filters import blur, dilate, fill_holes, gradient_energy, gradients, mean_pool, smooth_up
+from .functional.filters import blur, dilate, gradient_energy, gradients, max_pool, mean_pool, repeat_up
 from .functional.robust import fit_gain
 from .values import check_count
 
-K=dict(thr=.05,share=.5,keep=.5,pool=8,dil=2,g=.5)
+_OWN_SHARE = 0.35  # near 0.7 for an object that has stopped, and near 0.1 for a ghost
+_STRONG_SHARE = 0.12  # of a stopped object's area
+
 
 class Memory(nn.Module):
     """Decide, for each pixel, how far to trust the remembered plate over a window's own median.
 
-    Where the two agree they are averaged. Where they differ, something has either stopped there
-    or left, and the edges around the difference tell which: an object that has stopped brings its
-    outline with it, and the old plate is held under it. One that has left took its outline away,
-    and the old plate, now a ghost, is dropped.
+    Where the two agree they are averaged. Each region where they differ is judged as a whole. An
+    object that has stopped there stands out strongly and brings its outline with it, so the old
+    plate is held under it. One that has left took its outline away, and light creeps by faint
+    steps: in both cases the old plate is dropped.
 
     Args:
         hold: for how many frames a stopped object stays in the foreground.
+        faint: the least difference that counts as a change, as a share of the scene's range.
+        strong: the difference that some part of a stopped object reaches.
     """
 
-    def __init__(self, hold: int) -> None:
+    def __init__(self, hold: int, faint: float, strong: float) -> None:
         super().__init__()
         self.hold = check_count("hold", hold, least=0)
+        self.faint = faint
+        self.strong = strong
 
     def forward(
         self, clip: Clip, fresh: Tensor, remembered: Tensor, covered: Tensor
@@ -39,22 +46,38 @@ class Memory(nn.Module):
         gain, offset = fit_gain(new, old, torch.ones_like(new))
         remembered = offset[..., None].addcmul(gain[..., None], remembered)
 
-        with torch.no_grad():
-            new, old = blur(fresh), blur(remembered)
-            # Half a pixel of drift changes an edge by half its gradient.
-            slack = K['thr']**2 + K['g']**2 * torch.minimum(gradient_energy(new), gradient_energy(old))
-            changed = ((new - old).square() > slack).any(1, keepdim=True).to(new.dtype)
-            arrived = _outline_share(new, old, changed) > K['share']
-            changed = dilate(changed, K['dil'])
-            held = changed * (arrived & (covered < self.hold))
-        return remembered, held + K['keep'] * (1 - changed), held
+        new, old = blur(fresh.detach()), blur(remembered.detach())
+        # Half a pixel of drift changes an edge by half its gradient.
+        drift = torch.minimum(gradient_energy(new), gradient_energy(old)) / 4
+        change = ((new - old).square() - drift).amax(1, keepdim=True)
+        faint, strong = ((change > level**2).to(new.dtype) for level in (self.faint, self.strong))
+        faint = torch.maximum((blur(blur(faint), 2) > 0.6).to(new.dtype), strong)  # not speckle
+
+        # The step across the outline of the strong change, and the part of it that is new's own.
+        across, down = gradients(blur(strong))
+        own, step = (dx * across + dy * down for dx, dy in (gradients(new), gradients(new - old)))
+        outline = ((own - _OWN_SHARE * step) * step).sum(1, keepdim=True)
+        changed, cell = dilate(faint, 2), max(2, min(clip.size) // 100)
+        signs = mean_pool(torch.cat([outline, strong - _STRONG_SHARE * faint], 1), cell)
+        verdicts = _region_totals(signs, max_pool(changed, cell))
+        arrived, solid = (repeat_up(verdicts, cell, changed) > 0).split(1, 1)
+
+        # A newcomer may be only partly in the median yet, so it has one window's grace.
+        held = changed * (arrived & (solid | (covered == 0)) & (covered < self.hold))
+        return remembered, held + (1 - changed) / 2, held
 
 
-def _outline_share(new: Tensor, old: Tensor, changed: Tensor) -> Tensor:
-    """How much of the step around each changed region is the new image's, from 0 to 1."""
-    across, down = gradients(blur(changed))
-    own, step = (dx * across + dy * down for dx, dy in (gradients(new), gradients(new - old)))
-    own, total = (mean_pool((x * step).mean(1, keepdim=True), K['pool']) for x in (own, step))
-    own, total = blur(blur(own, 2)), blur(blur(total, 2))
-    share = fill_holes(own / (total + 1e-12), (total > 1e-10).to(total.dtype))
-    return smooth_up(share, K['pool'], changed)
+def _region_totals(values: Tensor, regions: Tensor) -> Tensor:
+    """Each pixel of a 0-or-1 image gets the sum of ``values`` over its connected region.
+
+    This stays on the device, with fixed shapes, which no library's labelling does. Each round takes
+    the neighbours' highest label, then that pixel's own label, so the reach doubles.
+    """
+    inside = regions[:, 0]
+    labels = torch.arange(1, inside[0].numel() + 1, device=inside.device).view(inside.shape[1:]) * inside
+    for _ in range(16):
+        flat = F.pad((F.max_pool2d(labels, 3, 1, 1) * inside).flatten(1), (1, 0))
+        labels = flat.gather(1, flat[:, 1:].long()).view_as(inside)
+    index = labels.flatten(1).long()[:, None].expand(-1, values.shape[1], -1)
+    totals = F.pad(torch.zeros_like(values.flatten(2)), (1, 0)).scatter_add(2, index, values.flatten(2))
+    return totals.gather(2, index).view_as(values)

@@ -23,13 +23,13 @@ _FRAMES_PER_CANVAS = 12  # when shapes must be fixed: enough for a pan of 2% of 
 class SceneSolver(Solver):
     """A solver that starts from a :class:`Scene`. Subclasses provide :meth:`split`."""
 
-    def __init__(self, align: Alignment, hold: int, window: int, features: bool) -> None:
+    def __init__(self, align: Alignment, memory: Memory, window: int, features: bool) -> None:
         super().__init__(window, features)
         if align not in (True, False, "auto"):
             raise ValueError(f"align: expected True, False or 'auto', got {align!r}")
         self.align = align
         self.tracker = Align()
-        self.memory = Memory(hold)
+        self.memory = memory
 
     def split(self, scene: Scene) -> Solution:
         raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Small targets: robust CUR."""

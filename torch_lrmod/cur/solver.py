@@ -13,6 +13,7 @@ from ..functional.filters import blur, erode, mean_pool, smooth_up
 from ..functional.robust import weighted_mean
 from ..inputs import fit_rank
 from ..loop import Loop
+from ..memory import Memory
 from ..plate import sample_count
 from ..scene import Scene
 from ..scene_solver import Alignment, SceneSolver
@@ -66,7 +67,7 @@ class RobustCUR(SceneSolver):
         window: int = 100,
         features: bool = False,
     ) -> None:
-        super().__init__(align, hold, window, features)
+        super().__init__(align, Memory(hold, faint=0.03, strong=0.05), window, features)
         self.rank = None if rank is None else check_count("rank", rank)
         iteration = CURIteration(ReweightedShrink(4.0), ProjectionUpdate())
         self.loop = Loop(iteration, iterations, tolerance)

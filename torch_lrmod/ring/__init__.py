@@ -1,0 +1,1 @@
+"""Moving objects: tensor ring, total variation and l½."""

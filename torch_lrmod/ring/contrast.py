@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from ..clip import lattice
-from ..functional.filters import blur, erode, mean_pool, smooth_up
+from ..functional.filters import blur, erode, gradient_energy, mean_pool, smooth_up
 from ..functional.robust import remedian
 from ..values import Positive
 
-K=dict(nb=1.43,nb2=2.,vb=3,prior=1.,fl=1.6)
+K=dict(lum=1.,sh=.1,rd=0,edge=.15,nb=1.43,nb2=2.,vb=3,prior=.3,fl=1.6)
 
 class Contrast(nn.Module):
     """The magnitude of a residual, over all channels, divided by what could be expected there.
@@ -20,21 +20,23 @@ class Contrast(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.floor = Positive(0.039)  # of the scene's range
-        self.edge_leak = Positive(0.15)
+        self.edge_leak = Positive(0.3)
         self.chroma_weight = Positive(1.33)
         self.texture_weight = Positive(2.0)
 
-    def forward(self, residual: Tensor, variance: Tensor, edges: Tensor, rgb: bool) -> Tensor:
+    def forward(self, residual: Tensor, variance: Tensor, plate: Tensor, rgb: bool) -> Tensor:
         """``(B, C, T, H, W)``, as luma and chroma if ``rgb``, to ``(B, 1, T, H, W)``."""
-        expected = variance.addcmul(edges, self.edge_leak() ** 2)
+        expected = variance.addcmul(gradient_energy(plate), self.edge_leak() ** 2)
+        floor = self.floor() ** 2 * (1 + K['lum'] * (plate[:, :1].clamp(0, 1) - .5))
         levels = 1 if rgb else residual.shape[1]
         level = residual[:, :levels]
-        energy = (level * level).addcmul(blur((level - blur(level)).square()), self.texture_weight())
-        energy = energy / (expected[:, :levels] + self.floor() ** 2)
+        lit = level + torch.minimum((-level).relu(), K['sh'] * plate[:, :1].relu()) if K['sh'] and rgb else level
+        energy = (lit * lit).addcmul(blur((level - blur(level)).square()), self.texture_weight())
+        energy = energy / (expected[:, :levels] + floor)
         energy = energy.mean(1, keepdim=True) if levels > 1 else energy
         for channel in range(levels, residual.shape[1]):
             chroma, noise = residual[:, channel, None], expected[:, channel, None]
-            energy = energy.addcdiv(chroma * chroma, noise + (self.floor() / self.chroma_weight()) ** 2)
+            energy = energy.addcdiv(chroma * chroma, noise + floor / self.chroma_weight() ** 2)
         magnitude = (energy + 1e-6).sqrt()
         # When most of a frame departs, the light or the view has changed, not the objects.
         points = lattice(magnitude, min(4, *magnitude.shape[-2:]))

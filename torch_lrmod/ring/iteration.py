@@ -22,7 +22,7 @@ class RingProblem(NamedTuple):
     residual: Tensor  # (B, C, T, H, W): the frames less the plate
     coarse: Tensor  # the same at the ring's resolution
     weight: Tensor  # (B, 1, T, H, W): 0 where missing
-    edges: Tensor  # the plate's squared gradient
+    empty: Tensor  # the plate
     guide: tuple[Tensor, Tensor]  # near 0 across the frames' own edges, for TTVShrink
     variance: Tensor  # (B, C, 1, H, W): the noise known beforehand
     samples: Tensor  # the frames on which to measure it anew
@@ -76,7 +76,7 @@ class RingIteration(nn.Module):
         self.smooth = smooth
         self.contrast = Contrast()
         self.threshold = Positive(threshold, "threshold")
-        self.cap = Positive(2.0)
+        self.cap = Positive(1.5)
         self.gate_width = gate_width
 
     def forward(self, state: RingState, problem: RingProblem) -> RingState:
@@ -89,7 +89,7 @@ class RingIteration(nn.Module):
         residual = problem.residual - smooth_up(changes, RING_POOL, problem.residual)
         samples = residual[:, :, problem.samples], 1 - dilate(taken[:, :, problem.samples], K.get('dil',2))
         variance = clear_variance(*samples, problem.variance)
-        contrast = self.contrast(residual, variance, problem.edges, problem.rgb)
+        contrast = self.contrast(residual, variance, problem.empty, problem.rgb)
         objects, dual = self.smooth(self.evidence(contrast, problem), state.dual, guide=problem.guide)
         return RingState(ring, changes, variance, contrast, objects, dual)
 

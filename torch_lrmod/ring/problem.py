@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ..functional.cur import sample_exactly
-from ..functional.filters import blur, dilate, erode, fill_holes, gradient_energy, mean_pool, smooth_up
+from ..functional.filters import blur, dilate, erode, fill_holes, mean_pool, repeat_up, smooth_up
 from ..plate import sample_count
 from ..scene import Scene
 from .contrast import K, first_variance, limit_to_surroundings
@@ -31,17 +31,19 @@ def pose_problem(scene: Scene, factor: int) -> tuple[RingProblem, Tensor | None]
     variance = first_variance(residual[:, :, samples], weight[:, :, samples])
     repair = None
     if scene.noise is None:
-        middle = empty[:, :, empty.shape[2] // 2, None]
+        middle = scene.plate.view(scene.plate.images, slice(clip.length // 2, clip.length // 2 + 1))
         restless = variance[:, :1] if clip.rgb else variance.mean(1, keepdim=True)
-        repair = (fill_holes(middle, 1 - _dwellings(restless)) - middle) * ~scene.moving.view_as(clip.scale)
-        residual, empty = residual - repair * weight, empty + repair
+        hole = _dwellings(restless) * ~scene.moving.view_as(clip.scale)
+        repair = _paint_out(clip, middle, repeat_up(hole, factor, middle))
+        pooled = clip.to_opponent(mean_pool(repair, factor))
+        residual, empty = residual - pooled * weight, empty + pooled
     variance = limit_to_surroundings(variance, K['nb'])
     if scene.noise is not None:
         variance = variance.lerp(scene.noise.square(), scene.noise.sign() * K.get('mem',.5))
 
     down, across = (1 / (1 + (luma.diff(dim=dim) / K.get('edge',.1)).square()) for dim in (-2, -1))
-    coarse, edges = mean_pool(residual, RING_POOL), gradient_energy(empty)
-    return RingProblem(residual, coarse, weight, edges, (down, across), variance, samples, clip.rgb), repair
+    coarse = mean_pool(residual, RING_POOL)
+    return RingProblem(residual, coarse, weight, empty, (down, across), variance, samples, clip.rgb), repair
 
 
 def _dwellings(variance: Tensor) -> Tensor:
@@ -52,4 +54,11 @@ def _dwellings(variance: Tensor) -> Tensor:
     variance = blur(variance.detach())
     around = smooth_up(blur(dilate(erode(mean_pool(variance, 4), 3))), 4, variance)
     restless = (variance > K.get('inp',3)**2 * (around + 0.04**2)).to(variance.dtype)
-    return erode(dilate(restless, 4), 2)
+    return erode(dilate(restless, K.get('cl',2)+K.get('gr',2)), K.get('cl',2))
+
+
+def _paint_out(clip, plate: Tensor, hole: Tensor) -> Tensor:
+    """What to add to the plate to continue it through a hole, where that is a safe guess."""
+    luma = clip.luma(plate)
+    guess, level, square = fill_holes(torch.cat([plate, luma, luma.square()], 1), 1 - hole).split([plate.shape[1], 1, 1], 1)
+    return (guess - plate) * ((level - luma).square() > K.get('safe',2)**2 * (square - level.square()))

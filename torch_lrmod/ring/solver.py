@@ -11,6 +11,7 @@ from ..functional.ring import ring_start
 from ..functional.shrink import gate
 from ..functional.tv import tv_dual
 from ..loop import Loop
+from ..memory import Memory
 from ..scene import Scene
 from ..scene_solver import Alignment, SceneSolver
 from ..solver import Parts, Solution
@@ -64,7 +65,7 @@ class TensorRingTV(SceneSolver):
         self,
         ranks: int | Sequence[int] | None = None,
         *,
-        iterations: int = 2,
+        iterations: int = 3,
         tolerance: float | None = None,
         threshold: float = 2.64,
         smoothness: float = 0.8,
@@ -73,9 +74,9 @@ class TensorRingTV(SceneSolver):
         window: int = 100,
         features: bool = False,
     ) -> None:
-        super().__init__(align, hold, window, features)
+        super().__init__(align, Memory(hold, faint=0.035, strong=0.25), window, features)
         self.ranks = check_ranks(ranks, len(_RANKS))
-        steps = TRCoreUpdate(0.003), HalfShrink(2.0), TTVShrink(smoothness, 0.3, steps=4)
+        steps = TRCoreUpdate(0.003), HalfShrink(2.0), TTVShrink(smoothness, 0.3, steps=3)
         self.iteration = RingIteration(*steps, threshold)
         self.loop = Loop(self.iteration, iterations, tolerance)
         self.head = ObjectHead()
@@ -94,8 +95,8 @@ class TensorRingTV(SceneSolver):
             values, weight = clip.read(frames)
             objects = fitted.objects[:, :, frames]
             changes = smooth_up(clip.from_opponent(fitted.changes[:, :, frames]), RING_POOL, objects)
-            changes = changes if repair is None else changes + clip.from_opponent(repair)
             background = scene.plate.render(frames) + repeat_up(changes, factor, values)
+            background = background if repair is None else background + repair
             score = smooth_up(self.head(objects), factor, values)
             residual = values - background
             foreground = residual * gate(score, self.iteration.gate_width)
@@ -110,7 +111,7 @@ class TensorRingTV(SceneSolver):
     def start(self, problem: RingProblem) -> RingState:
         """The plate alone as background, and whatever departs from it as objects."""
         ring = Ring(ring_start(problem.coarse, fit_ranks(self.ranks, _RANKS, problem.coarse.shape[1:])))
-        contrast = self.iteration.contrast(problem.residual, problem.variance, problem.edges, problem.rgb)
+        contrast = self.iteration.contrast(problem.residual, problem.variance, problem.empty, problem.rgb)
         objects = blur(self.iteration.evidence(contrast, problem))
         changes = torch.zeros_like(problem.coarse)
         return RingState(ring, changes, problem.variance, contrast, objects, tv_dual(objects))

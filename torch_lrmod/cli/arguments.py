@@ -1,0 +1,74 @@
+"""The command line's options."""
+
+import argparse
+from pathlib import Path
+from typing import NoReturn
+
+from .. import __version__
+
+SOLVER_OPTIONS = (
+    "rank",
+    "ranks",
+    "threshold",
+    "polarity",
+    "smoothness",
+    "iterations",
+    "tolerance",
+    "align",
+    "hold",
+    "window",
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see --help)\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="lrmod", description="Split video into background and what moves.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    demo = commands.add_parser("demo", help="run both solvers on generated scenes")
+    demo.add_argument("-o", "--out", type=Path, default=Path("lrmod-demo"), help="output folder")
+
+    detect = _add_video_command(commands.add_parser("detect", help="find small targets"))
+    detect.add_argument("--rank", type=int, help="of the background's changes")
+    detect.add_argument("--polarity", choices=("both", "bright", "dark"), help="of the targets")
+
+    segment = _add_video_command(commands.add_parser("segment", help="segment moving objects"))
+    segment.add_argument("--ranks", type=_ranks, help="of the ring: one, or one per edge as 3,3,8,4")
+    segment.add_argument("--smoothness", type=float, help="the weight of total variation")
+    return parser
+
+
+def _add_video_command(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    """Add the options that ``detect`` and ``segment`` share, and return the solver's group."""
+    add = parser.add_argument
+    add("input", type=Path, help="a video, a folder or glob of frames, a TIFF stack or a .npy array")
+    add("-o", "--out", type=Path, required=True, help="output folder")
+    add("--model", choices=("classic", "paper"), default="classic", help="default: classic")
+    add("--device", help="default: a GPU if there is one")
+    add("--delay", type=int, help="the most frames by which a result may lag")
+    add("--save-scores", action="store_true", help="write scores.npy, shaped (T, H, W)")
+    add("--save-background", action="store_true", help="write the background of each frame")
+    add("--save-overlay", action="store_true", help="write overlay.mp4, with the detections marked")
+    add("--overwrite", action="store_true", help="replace earlier results in the output folder")
+
+    solver = parser.add_argument_group("solver options")
+    add = solver.add_argument
+    add("--threshold", type=float, help="raise it for fewer false alarms")
+    add("--iterations", type=int, help="how many to run; with a tolerance, the most")
+    add("--tolerance", type=float, help="stop once the relative change is below this")
+    add("--align", choices=("auto", "on", "off"), help="follow the camera (default: auto)")
+    add("--hold", type=int, help="for how many frames a thing that stops is still reported")
+    add("--window", type=int, help="how many frames are solved at once")
+    return solver
+
+
+def _ranks(text: str) -> int | tuple[int, ...]:
+    try:
+        return tuple(map(int, text.split(","))) if "," in text else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected whole numbers, got {text!r}") from None

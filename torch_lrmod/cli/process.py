@@ -1,0 +1,117 @@
+"""``lrmod detect`` and ``lrmod segment``."""
+
+import inspect
+from argparse import Namespace
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack
+from itertools import chain, islice
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from .. import __version__
+from ..cur.paper import PaperRobustCUR
+from ..cur.solver import RobustCUR
+from ..io import write
+from ..io.footage import Footage
+from ..io.read import as_clip, open_footage
+from ..result import Result
+from ..ring.paper import PaperTensorRingTV
+from ..ring.solver import TensorRingTV
+from ..solver import Solver
+from ..stream import Stream
+from ..trees import map_tensors
+from .arguments import SOLVER_OPTIONS
+from .folder import check_folder, results_folder
+
+_MODELS = {
+    ("detect", "classic"): RobustCUR,
+    ("detect", "paper"): PaperRobustCUR,
+    ("segment", "classic"): TensorRingTV,
+    ("segment", "paper"): PaperTensorRingTV,
+}
+_FRAMES_PER_READ = 8
+
+
+def process(options: Namespace) -> None:
+    device = _device(options.device)
+    stream = Stream(_solver(options).to(device), options.delay)
+    check_folder(options.out, options.input, options.overwrite)
+    # Small targets are scored on luma, so colour would only triple the work.
+    footage = open_footage(options.input, grey=options.command == "detect")
+    settings = {"version": __version__, **vars(options), "device": device, "delay": stream.delay}
+
+    with ExitStack() as stack:
+        bar = stack.enter_context(tqdm(total=footage.count, unit="frame", leave=False, disable=None))
+        results = _results(stream, footage, device, stack.enter_context(ThreadPoolExecutor(1)))
+        first = next(results)  # most bad input fails here, before anything is written
+        folder = stack.enter_context(results_folder(options.out, settings))
+        writers = [stack.enter_context(writer) for writer in _writers(options, folder, footage.rate)]
+        pool = stack.enter_context(ThreadPoolExecutor(1))
+        pending: list[Future[None]] = []
+        count = 0
+        for frames, result in chain([first], results):
+            for job in pending:
+                job.result()
+            pending = [pool.submit(writer, count, frames, result) for writer in writers]
+            count += frames.shape[2]
+            bar.update(frames.shape[2])
+        for job in pending:
+            job.result()
+    print(f"{count} frames written to {options.out}")
+
+
+def _results(
+    stream: Stream, footage: Footage, device: torch.device, pool: ThreadPoolExecutor
+) -> Iterator[tuple[Tensor, Result]]:
+    """Results on the CPU, each with its frames. The pool decodes while the solver works."""
+    waiting: deque[Tensor] = deque()
+
+    def read() -> Tensor | None:
+        frames = list(islice(footage.frames, _FRAMES_PER_READ))
+        return as_clip(frames) if frames else None
+
+    def paired(results: Iterator[Result]) -> Iterator[tuple[Tensor, Result]]:
+        for result in results:
+            frames = torch.stack([waiting.popleft() for _ in range(result.mask.shape[2])], 2)
+            yield frames, map_tensors(Tensor.cpu, result._replace(state=None, factors=()))
+
+    ahead = deque(pool.submit(read) for _ in range(4))
+    while (frames := ahead.popleft().result()) is not None:
+        ahead.append(pool.submit(read))
+        waiting.extend(frames.unbind(2))
+        yield from paired(stream.feed(frames.to(device)))
+    yield from paired(stream.drain())
+
+
+def _writers(options: Namespace, folder: Path, rate: float) -> Iterator[AbstractContextManager[write.Writer]]:
+    yield write.write_masks(folder / "masks")
+    yield write.write_detections(folder / "detections.csv")
+    if options.save_scores:
+        yield write.write_scores(folder / "scores.npy")
+    if options.save_background:
+        yield write.write_background(folder / "background")
+    if options.save_overlay:
+        yield write.write_overlay(folder / "overlay.mp4", rate, boxes=options.command == "detect")
+
+
+def _solver(options: Namespace) -> Solver:
+    model = _MODELS[options.command, options.model]
+    given = {name: value for name in SOLVER_OPTIONS if (value := vars(options).get(name)) is not None}
+    for name in given.keys() - inspect.signature(model).parameters.keys():
+        raise ValueError(f"--{name} does not apply to --model {options.model}")
+    if "align" in given:
+        given["align"] = {"auto": "auto", "on": True, "off": False}[given["align"]]
+    return model(**given)
+
+
+def _device(name: str | None) -> torch.device:
+    name = name or ("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.zeros(1, device=name).cpu().to(name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(f"--device {name}: {str(error).splitlines()[0]}") from error

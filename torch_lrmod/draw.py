@@ -1,0 +1,32 @@
+"""Pictures of results."""
+
+import torch
+from torch import Tensor
+
+from .boxes import detections
+from .functional.filters import dilate
+from .result import Result
+
+_MARK = (255, 48, 48)
+_BOX_MARGIN = 3  # so that a box does not hide its target
+
+
+def to_rgb(frames: Tensor, like: Tensor) -> Tensor:
+    """``(1, C, T, H, W)`` as 8-bit ``(T, H, W, 3)``. Other depths are stretched to suit ``like``."""
+    if frames.dtype != torch.uint8:
+        low, high = like.amin((1, 3, 4), keepdim=True), like.amax((1, 3, 4), keepdim=True)
+        levels = (frames.to(low.dtype) - low) / (high - low)
+        frames = (25 + 205 * levels).nan_to_num(0).clamp(0, 255).byte()
+    return frames[0].expand(3, -1, -1, -1).movedim(0, -1).contiguous()
+
+
+def annotate(pictures: Tensor, result: Result, boxes: bool) -> Tensor:
+    """Mark a one-clip result on ``(T, H, W, 3)`` pictures, with boxes or else with outlines."""
+    inside = result.mask[0, 0].clone()
+    if boxes:
+        for frame, found in zip(inside, detections(result)[0], strict=True):
+            for x0, y0, x1, y1 in found["boxes"].long().tolist():
+                top, left = max(0, y0 - _BOX_MARGIN), max(0, x0 - _BOX_MARGIN)
+                frame[top : y1 + _BOX_MARGIN, left : x1 + _BOX_MARGIN] = True
+    outline = (dilate(inside.float()) > 0) & ~inside
+    return torch.where(outline[..., None], pictures.new_tensor(_MARK), pictures)

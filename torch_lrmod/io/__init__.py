@@ -1,0 +1,1 @@
+"""Reading footage and writing results."""
