@@ -1,6 +1,7 @@
 """A window of video, normalised piece by piece as it is read."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import torch
@@ -11,8 +12,10 @@ from .functional.robust import quantiles
 
 Frames = slice | Tensor  # a range, or indices: (K,) for every clip or (B, K) for each
 
+ALL = slice(None)
+
 _RED, _BLUE = 0.299, 0.114  # their shares of luma
-_BLOCK_SAMPLES = 1 << 19  # a few temporaries of this size fit a CPU's cache
+_BLOCK_SAMPLES = 1 << 20  # a few temporaries of this size fit a CPU's cache
 _GPU_BLOCK_SAMPLES = 1 << 25
 
 
@@ -44,7 +47,7 @@ class Clip(NamedTuple):
     def unit_range(cls, video: Tensor, valid: Tensor | None, rgb: bool) -> Self:
         """Scale each clip to span [0, 1]."""
         raw = cls._raw(video, valid, rgb)
-        return raw._scaled(*_extremes(*raw._levels(slice(None))))
+        return raw._scaled(*_extremes(*raw._levels(ALL)))
 
     @classmethod
     def _raw(cls, video: Tensor, valid: Tensor | None, rgb: bool) -> Self:
@@ -69,22 +72,24 @@ class Clip(NamedTuple):
     def size(self) -> tuple[int, int]:
         return self.video.shape[3], self.video.shape[4]
 
-    def read(self, frames: Frames, stride: int = 1) -> tuple[Tensor, Tensor]:
+    def read(self, frames: Frames = ALL, stride: int = 1) -> tuple[Tensor, Tensor]:
         """Normalised values, 0 where missing, and a one-channel weight that is 0 there, else 1."""
-        values = select(lattice(self.video, stride), frames).to(self.scale.dtype)
+        values = select(lattice(self.video, stride), frames)
         if self.video.is_floating_point():
-            weight = (values.detach() * 0 + 1).nan_to_num(0)
-            weight = weight.amin(1, keepdim=True) if weight.shape[1] > 1 else weight
+            values = values.to(self.scale.dtype)
+            total = values.detach().sum(1, keepdim=True) if values.shape[1] > 1 else values.detach()
+            weight = (total * 0).add_(1).nan_to_num_(0)  # 0 times what is not finite is NaN
             values = values.nan_to_num(0, 0, 0)
         else:
+            values = values.to(self.scale.dtype)
             weight = torch.ones_like(values[:, :1])
         if self.valid is not None:
             weight = weight * select(lattice(self.valid, stride), frames)
-        return (values - self.black) * (weight / self.scale), weight
+        return values.sub_(self.black).mul_(weight / self.scale), weight
 
     def restore(self, values: Tensor) -> Tensor:
         """Normalised values in the input's units."""
-        return self.black.addcmul(values, self.scale)
+        return (values * self.scale).add_(self.black)
 
     def luma(self, values: Tensor) -> Tensor:
         """One channel that stands for all: the luma of RGB, or the mean of features."""
@@ -108,14 +113,21 @@ class Clip(NamedTuple):
         green = luma - (_RED * red + _BLUE * blue) / (1 - _RED - _BLUE)
         return torch.cat([luma + red, green, luma + blue], 1)
 
+    def crop(self, frames: slice) -> "Clip":
+        valid = None if self.valid is None else self.valid[:, :, frames]
+        return self._replace(video=self.video[:, :, frames], valid=valid)
+
     def blocks(self, frames: slice, least: int = 1) -> list[slice]:
-        """Runs of at least ``least`` frames, but for the last, that are cheap to work on at once."""
+        """Even runs of frames, of at least ``least`` each, that are cheap to work on at once."""
         if torch.compiler.is_compiling():
             return [frames]
         budget = _BLOCK_SAMPLES if self.video.is_cpu else _GPU_BLOCK_SAMPLES
-        count = max(least, budget // math.prod(self.size))
-        starts = range(frames.start, frames.stop, count)
-        return [slice(start, min(start + count, frames.stop)) for start in starts]
+        total = frames.stop - frames.start
+        count = max(1, total // max(least, budget // math.prod(self.size)))
+        # Runs of one length are compiled only once.
+        count = next((n for n in range(count, (2 * count) // 3, -1) if total % n == 0), count)
+        edges = [frames.start + total * index // count for index in range(count + 1)]
+        return [slice(*pair) for pair in pairwise(edges)]
 
     def stride_for(self, points: int) -> int:
         """The spacing of a lattice of at least about so many pixels."""

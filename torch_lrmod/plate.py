@@ -9,7 +9,7 @@ from .camera import affine
 from .camera.align import Track
 from .camera.atlas import Atlas, canvas_size
 from .camera.warp import warp
-from .clip import Clip, Frames, lattice, select, take
+from .clip import ALL, Clip, Frames, lattice, select, take
 from .functional.cur import sample_exactly
 from .functional.filters import fill_holes, mean_pool
 from .functional.robust import fit_gain, remedian
@@ -49,17 +49,20 @@ class Plate(NamedTuple):
 
     def expose(self, clip: Clip) -> "Plate":
         """Fit each frame's gain and offset."""
-        everything, stride = slice(0, clip.length), clip.stride_for(_GAIN_POINTS)
-        values, weight = clip.read(everything, stride)
-        reference = self.view(self.images, everything, stride)
-        weight = weight * self.sees(everything, stride)
+        stride = clip.stride_for(_GAIN_POINTS)
+        values, weight = clip.read(ALL, stride)
+        reference = self.view(self.images, ALL, stride)
+        weight = weight * self.sees(ALL, stride)
         gain, offset = fit_gain(values.flatten(3), reference.flatten(3), weight.flatten(3))
         return self._replace(gain=gain[..., None], offset=offset[..., None])
 
-    def render(self, frames: Frames, stride: int = 1) -> Tensor:
+    def render(self, frames: Frames = ALL, stride: int = 1) -> Tensor:
         """The empty scene as these frames would show it, ``(B, C, K, H, W)``."""
-        images = self.view(self.images, frames, stride)
-        return select(self.offset, frames).addcmul(select(self.gain, frames), images)
+        return self.light(self.view(self.images, frames, stride), frames)
+
+    def light(self, views: Tensor, frames: Frames = ALL) -> Tensor:
+        """Views of the plate at these frames' exposures."""
+        return (select(self.gain, frames) * views).add_(select(self.offset, frames))
 
     def subtract(self, clip: Clip, frames: Frames, stride: int = 1) -> tuple[Tensor, Tensor]:
         """Frames less the plate, and a weight. Both are 0 where either is missing."""
@@ -67,16 +70,24 @@ class Plate(NamedTuple):
         weight = weight * self.sees(frames, stride)
         return (values - self.render(frames, stride)) * weight, weight
 
-    def sees(self, frames: Frames, stride: int = 1) -> Tensor:
+    def sees(self, frames: Frames = ALL, stride: int = 1) -> Tensor:
         """1 where the plate is known."""
         return self.view(self.known, frames, stride, mask=True)
 
-    def view(self, canvases: Tensor, frames: Frames, stride: int = 1, mask: bool = False) -> Tensor:
+    def view(self, canvases: Tensor, frames: Frames = ALL, stride: int = 1, mask: bool = False) -> Tensor:
         """Any canvases from these frames' poses. A still camera's one view serves for all."""
         if self.maps is None:
             return lattice(canvases, stride)
         images = select(canvases, self.owner[:, frames])
         return warp(images, self.maps[:, frames], self.size, stride, mask=mask)
+
+    def crop(self, frames: slice) -> "Plate":
+        return self._replace(
+            owner=self.owner[:, frames],
+            maps=None if self.maps is None else self.maps[:, frames],
+            gain=self.gain[:, :, frames],
+            offset=self.offset[:, :, frames],
+        )
 
     def pooled(self, factor: int) -> "Plate":
         """The plate of the same clip at a lower resolution."""

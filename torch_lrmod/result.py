@@ -1,6 +1,10 @@
 """What a solver returns."""
 
-from collections.abc import Sequence
+import math
+import mmap
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 import torch
@@ -22,7 +26,8 @@ class Result(NamedTuple):
 
     Attributes:
         background: shaped like the input, in its units. Missing pixels are filled in.
-        foreground: what stands out from the background, likewise; 0 elsewhere.
+        foreground: what departs from the background, likewise. From :class:`RobustCUR` that is
+            the whole residual, and from :class:`TensorRingTV` the part of it inside the mask.
         dynamic: the part of the background that moves, such as water, likewise. ``None`` from
             robust CUR, whose model has none.
         score: ``(B, 1, T, H, W)``, a logit.
@@ -48,17 +53,36 @@ class Result(NamedTuple):
     state: State | None
 
 
-def join(results: Sequence[Result]) -> Result:
-    """The results of consecutive runs of frames, as one."""
-    last = results[-1]
-    if len(results) == 1:
-        return last
-    dynamic = [result.dynamic for result in results if result.dynamic is not None]
-    return last._replace(
-        background=torch.cat([result.background for result in results], -3),
-        foreground=torch.cat([result.foreground for result in results], -3),
-        dynamic=torch.cat(dynamic, -3) if dynamic else None,
-        score=torch.cat([result.score for result in results], -3),
-        mask=torch.cat([result.mask for result in results], -3),
-        motion=torch.cat([result.motion for result in results], 1),
-    )
+def join(results: Iterable[Result], length: int) -> Result:
+    """The results of consecutive runs of frames, ``length`` in all, as one.
+
+    Each is copied as it comes and then let go, which halves the memory of a concatenation.
+    """
+    whole: dict[str, Tensor] = {}
+    start = 0
+    for result in results:
+        count = result.score.shape[2]
+        if count == length:
+            continue
+        for name in ("background", "foreground", "dynamic", "score", "mask", "motion"):
+            part = getattr(result, name)  # time is the third axis from the end in each
+            if part is not None:
+                if name not in whole:
+                    whole[name] = _allocate(part, (*part.shape[:-3], length, *part.shape[-2:]))
+                whole[name][..., start : start + count, :, :] = part
+        start += count
+    return result._replace(**whole)  # type: ignore[arg-type]
+
+
+def _allocate(like: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """An empty tensor, on huge pages where Linux offers them.
+
+    Faulting in an output's small pages takes several times as long as writing it.
+    """
+    size = math.prod(shape) * like.element_size()
+    if sys.platform != "linux" or not like.is_cpu or torch.compiler.is_compiling() or size < 1 << 22:
+        return like.new_empty(shape)
+    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with suppress(OSError):
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return torch.frombuffer(pages, dtype=like.dtype).view(shape).detach()

@@ -1,7 +1,7 @@
 """What every solver does the same way: input checks, windows and results."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -18,19 +18,28 @@ _MISSING_SCORE = -20.0
 
 
 class Parts(NamedTuple):
-    """A run of frames, split, in normalised units."""
+    """A run of frames, split, in the input's units."""
 
     background: Tensor
     foreground: Tensor
     dynamic: Tensor | None
     score: Tensor
-    weight: Tensor  # 0 where nothing can be said
+
+    @classmethod
+    def restore(
+        cls, clip: Clip, normalised: tuple[Tensor, Tensor, Tensor | None, Tensor], weight: Tensor
+    ) -> "Parts":
+        """From normalised parts. Where ``weight`` is 0, nothing is known and nothing is found."""
+        background, foreground, dynamic, score = normalised
+        scale = weight * clip.scale
+        dynamic = None if dynamic is None else dynamic * scale
+        score = (score * weight).add_(weight - 1, alpha=-_MISSING_SCORE)
+        return cls(clip.restore(background), foreground * scale, dynamic, score)
 
 
 class Solution(NamedTuple):
     """One window, solved. Its frames are split only as ``parts`` is read, a few at a time."""
 
-    clip: Clip
     parts: Iterator[Parts]
     poses: Tensor | None  # (B, T, 2, 3) for the whole window, about the frames' centres
     factors: tuple[Tensor, ...]
@@ -50,6 +59,11 @@ class Solver(nn.Module):
         super().__init__()
         self.window = check_count("window", window, least=FEWEST_FRAMES)
         self.features = features
+        self.compiler: tuple[str | None, Any] | None = None
+
+    def compile(self, *, mode: str | None = None, backend: Any = "inductor") -> None:  # type: ignore[override]
+        """Take the fastest path from now on: compile the heavy pieces, on their first call."""
+        self.compiler = mode, backend
 
     def forward(
         self, video: Tensor, *, valid: Tensor | None = None, state: State | None = None
@@ -64,14 +78,18 @@ class Solver(nn.Module):
         frames, valid = as_batch(video, valid)
         length = frames.shape[2]
         check_length(length, FEWEST_FRAMES if state is None else 1)
-        schedule, done, results = Schedule(self.window, self.window - 1), 0, []
+        result = join(self.run_all(frames, valid, state), length)
+        return unbatch(result) if video.ndim == 3 else result
+
+    def run_all(self, video: Tensor, valid: Tensor | None, state: State | None) -> Iterator[Result]:
+        schedule, length, done = Schedule(self.window, self.window - 1), video.shape[2], 0
         while done < length:
             stop = min(schedule.due(done), length)
             seen, reported = schedule.window(done, stop, last=stop == length)
             present = None if valid is None else valid[:, :, seen]
-            results.extend(self.run(frames[:, :, seen], present, state, reported))
-            done, state = seen.start + reported.stop, results[-1].state
-        return unbatch(join(results)) if video.ndim == 3 else join(results)
+            for result in self.run(video[:, :, seen], present, state, reported):
+                yield result
+            done, state = seen.start + reported.stop, result.state
 
     def run(
         self, video: Tensor, valid: Tensor | None, state: State | None, reported: slice
@@ -109,21 +127,10 @@ def unbatch(result: Result) -> Result:
 
 
 def _result(solution: Solution, parts: Parts, start: int) -> Result:
-    clip, weight, length = solution.clip, parts.weight, parts.score.shape[2]
-    score = (parts.score * weight).add(1 - weight, alpha=_MISSING_SCORE)
-    scale = weight * clip.scale
-    motion = affine.identity(score, len(score), length)
+    score = parts.score
+    batch, _, length, height, width = score.shape
+    motion = affine.identity(score, batch, length)
     if solution.poses is not None:
-        centre = affine.translation(affine.corners(clip.size, score)[:, -1])
+        centre = affine.translation(affine.pair((width - 1) / 2, (height - 1) / 2, score))
         motion = affine.conjugate(solution.poses[:, start : start + length], centre)
-    return Result(
-        clip.restore(parts.background),
-        parts.foreground * scale,
-        None if parts.dynamic is None else parts.dynamic * scale,
-        score,
-        score > 0,
-        motion,
-        solution.factors,
-        *solution.convergence,
-        solution.state,
-    )
+    return Result(*parts, score > 0, motion, solution.factors, *solution.convergence, solution.state)

@@ -1,5 +1,6 @@
 """The steps that both solvers are made of. Any module with the same call can stand in for one."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -17,9 +18,17 @@ class Factors(NamedTuple):
     basis: Tensor  # (..., pixels, rank)
     coefficients: Tensor  # (..., rank, frames)
 
-    def frames(self, frames: slice, size: tuple[int, int]) -> Tensor:
-        """Some of the matrix's columns as images, ``(..., frames, *size)``."""
-        return (self.coefficients[..., frames].mT @ self.basis.mT).unflatten(-1, size)
+    def crop(self, frames: slice) -> "Factors":
+        return Factors(self.basis, self.coefficients[..., frames])
+
+    def images(self, size: tuple[int, int]) -> Tensor:
+        """The matrix as ``(..., frames, *size)``."""
+        if self.basis.shape[-1] > 3:
+            return (self.coefficients.mT @ self.basis.mT).unflatten(-1, size)
+        # At so low a rank a sum of products is as fast, and the compiler can fuse it.
+        terms = zip(self.coefficients.unbind(-2), self.basis.unbind(-1), strict=True)
+        images = reduce(torch.add, (v[..., None] * u[..., None, :] for v, u in terms))
+        return images.unflatten(-1, size)
 
 
 class Ring(NamedTuple):

@@ -57,7 +57,7 @@ class Stream:
     def flush(self) -> Result:
         """End the video: return the unfinished frames, and reset."""
         nothing, results = self._join([]), list(self.drain())
-        return join(results) if results else nothing
+        return self._join(results) if results else nothing
 
     def feed(self, frames: Tensor, valid: Tensor | None = None) -> Iterator[Result]:
         """:meth:`push`, yielding a few frames at a time to spare memory. Read it to its end."""
@@ -122,7 +122,7 @@ class Stream:
 
     def _join(self, results: list[Result]) -> Result:
         if results:
-            return join(results)
+            return join(results, sum(result.score.shape[2] for result in results))
         like = torch.empty(1, 1, 0, 0, 0) if self._frames is None else self._frames[:, :, :0]
         none = like.double() if like.dtype == torch.float64 else like.float()
         score, count = none[:, :1], none.new_zeros(len(none), dtype=torch.long)

@@ -58,8 +58,7 @@ class CURIteration(nn.Module):
         return CURState(self.fit(state.frames, problem.frames), self.fit(state.pixels, problem.pixels))
 
     def fit(self, factors: Factors, strip: Strip) -> Factors:
-        # Transposed twice, so that the product is laid out frame by frame like the video.
-        low_rank = (factors.coefficients.mT @ factors.basis.mT).mT
+        low_rank = factors.images((-1, 1))[..., 0].mT  # laid out frame by frame, like the video
         residual = strip.values - low_rank
         # A missing value takes the model's, so it pulls in no direction.
         return self.update(factors, torch.addcmul(low_rank, residual - self.shrink(residual), strip.weight))

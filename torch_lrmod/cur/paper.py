@@ -60,7 +60,7 @@ class PaperRobustCUR(Solver):
         self, video: Tensor, valid: Tensor | None, state: State | None, reported: slice
     ) -> Solution:
         clip = Clip.unit_range(video, valid, self.is_rgb(video))
-        values, weight = clip.read(slice(None))
+        values, weight = clip.read()
         length, area = clip.length, math.prod(clip.size)
         fitting = max(1, min(10, length // 3))
         rank = fit_rank("rank", self.rank, fitting, min(length, area), f"{length} frames of {clip.size}")
@@ -78,14 +78,15 @@ class PaperRobustCUR(Solver):
         factors = self.merge(fitted.frames, fitted.pixels, pixels)
 
         def split(block: slice) -> Parts:
-            background = factors.frames(block, clip.size)
+            background = factors.crop(block).images(clip.size)
             residual = values[:, :, block] - background
             size = clip.luma(residual).abs() if clip.rgb else residual.abs().amax(1, keepdim=True)
             score = size / self.threshold() - 1
-            return Parts(background, self.shrink(residual), None, score, weight[:, :, block])
+            parts = background, self.shrink(residual), None, score
+            return Parts.restore(clip, parts, weight[:, :, block])
 
         parts = (split(block) for block in clip.blocks(reported))
-        return Solution(clip, parts, None, factors, convergence, None)
+        return Solution(parts, None, factors, convergence, None)
 
 
 def _truncated_svd(matrix: Tensor, rank: int) -> Factors:

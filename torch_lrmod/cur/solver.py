@@ -2,23 +2,25 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from ..clip import lattice
+from ..clip import ALL, Clip, lattice
 from ..functional.cur import sample_evenly
 from ..functional.filters import blur, erode, mean_pool, smooth_up
 from ..functional.robust import weighted_mean
+from ..fusing import fused
 from ..inputs import fit_rank
-from ..loop import Loop
+from ..loop import Convergence, Loop
 from ..memory import Memory
-from ..plate import sample_count
+from ..plate import Plate, sample_count
 from ..scene import Scene
 from ..scene_solver import Alignment, SceneSolver
 from ..solver import Parts, Solution
 from ..steps import CURMerge, Factors, ProjectionUpdate, ReweightedShrink
+from ..trees import map_tensors
 from ..values import check_count
 from .head import Polarity, Sightings, SpotHead
 from .iteration import CURIteration, CURProblem, CURState, Strip
@@ -26,6 +28,13 @@ from .paper import PaperRobustCUR
 
 _SAMPLED_PIXELS = 2000
 _LEAST_SPREAD = 0.002  # of the scene's range
+
+
+class _Block(NamedTuple):
+    background: Tensor
+    residual: Tensor
+    weight: Tensor
+    sightings: Sightings
 
 
 class RobustCUR(SceneSolver):
@@ -80,18 +89,27 @@ class RobustCUR(SceneSolver):
         return PaperRobustCUR(**options)
 
     def split(self, scene: Scene) -> Solution:
-        clip, plate, device = scene.clip, scene.plate, scene.clip.video.device
-        stride = clip.stride_for(_SAMPLED_PIXELS)
-        pixels = lattice(torch.arange(math.prod(clip.size), device=device).view(clip.size), stride)
-        most = min(clip.length, pixels.numel())
-        fitting = max(1, min(2, clip.length // 8))
+        clip = scene.clip
+        pixels = math.prod(lattice(clip.video, clip.stride_for(_SAMPLED_PIXELS)).shape[-2:])
+        fitting, most = max(1, min(2, clip.length // 8)), min(clip.length, pixels)
         rank = fit_rank("rank", self.rank, fitting, most, f"{clip.length} frames of {clip.size}")
-        frames = sample_evenly(clip.length, max(sample_count(clip), 3 * rank), device)
+        factors, spread, convergence = self.fit(clip, scene.plate, scene.noise, rank)
+        parts = self.parts(scene, factors)
+        return Solution(parts, scene.poses, factors, convergence, scene.state(spread))
+
+    @fused
+    def fit(
+        self, clip: Clip, plate: Plate, remembered: Tensor | None, rank: int
+    ) -> tuple[Factors, Tensor, Convergence]:
+        """The background's changes, and the spread of what the plate leaves."""
+        stride, device = clip.stride_for(_SAMPLED_PIXELS), clip.video.device
+        pixels = lattice(torch.arange(math.prod(clip.size), device=device).view(clip.size), stride)
+        frames = sample_evenly(clip.length, max(sample_count(clip) * 2 // 3, 3 * rank), device)
+        columns, column_weight = plate.subtract(clip, frames)
+        rows, row_weight = plate.subtract(clip, ALL, stride)
 
         # In units of each region's own spread, one cut-off suits calm sky and restless trees.
-        columns, column_weight = plate.subtract(clip, frames)
-        rows, row_weight = plate.subtract(clip, slice(0, clip.length), stride)
-        spread = _spread(columns, column_weight, scene.noise)
+        spread = _spread(columns, column_weight, remembered)
         problem = CURProblem(
             Strip.of(columns / spread, column_weight),
             Strip.of(rows / lattice(spread, stride), row_weight),
@@ -99,39 +117,38 @@ class RobustCUR(SceneSolver):
         start = CURState(problem.frames.start(rank), problem.pixels.start(rank))
         fitted, convergence = self.loop(start, problem)
         basis, coefficients = self.merge(fitted.frames, fitted.pixels, pixels.flatten())
-        factors = Factors(basis * spread.flatten(3).mT, coefficients)
-        parts = self.parts(scene, factors)
-        return Solution(clip, parts, scene.poses, factors, convergence, scene.state(spread))
+        return Factors(basis * spread.flatten(3).mT, coefficients), spread, convergence
 
     def parts(self, scene: Scene, factors: Factors) -> Iterator[Parts]:
         """Split the frames a block at a time, scoring each once the next has been sighted."""
-        reported, reach = scene.reported, self.head.reach
-        earlier = slice(max(0, reported.start - reach), reported.start)
-        later = slice(reported.stop, min(scene.clip.length, reported.stop + reach))
-        first, *blocks = scene.clip.blocks(reported, least=reach)
+        clip, reported, reach = scene.clip, scene.reported, self.head.reach
+        in_reach = slice(max(0, reported.start - reach), min(clip.length, reported.stop + reach))
+        blocks = clip.blocks(in_reach, least=reach)
+        sighted = (self.sight(clip.crop(b), scene.plate.crop(b), factors.crop(b)) for b in blocks)
+        current, before = next(sighted), None
+        for block in blocks:
+            following = current if block.stop == in_reach.stop else next(sighted)
+            after = None if following is current else following.sightings.peaks
+            path = self.head.with_neighbours(current.sightings.peaks, before, after)
+            wanted = slice(max(0, reported.start - block.start), reported.stop - block.start)
+            if wanted.start < block.stop - block.start and wanted.stop > 0:
+                parts = self.finish(clip.crop(block), current, path)
+                yield map_tensors(lambda x, frames=wanted: x[:, :, frames], parts)
+            current, before = following, current.sightings.peaks
 
-        def peaks(frames: slice) -> Tensor | None:
-            return self.sight(scene, factors, frames)[1].peaks if frames.stop > frames.start else None
-
-        before, (parts, seen) = peaks(earlier), self.sight(scene, factors, first)
-        beyond = peaks(later)
-        for frames in blocks:
-            next_parts, next_seen = self.sight(scene, factors, frames)
-            after = next_seen.peaks
-            if frames.stop == reported.stop and beyond is not None:
-                after = torch.cat([after, beyond], 2)
-            yield parts._replace(score=self.head.score(seen, before, after))
-            before, parts, seen = seen.peaks, next_parts, next_seen
-        yield parts._replace(score=self.head.score(seen, before, beyond))
-
-    def sight(self, scene: Scene, factors: Factors, frames: slice) -> tuple[Parts, Sightings]:
-        clip = scene.clip
-        values, weight = clip.read(frames)
-        weight = weight * scene.plate.sees(frames)
-        background = scene.plate.render(frames) + factors.frames(frames, clip.size)
+    @fused
+    def sight(self, clip: Clip, plate: Plate, factors: Factors) -> _Block:
+        values, weight = clip.read()
+        weight, empty = weight * plate.sees(), plate.view(plate.images)
+        background = plate.light(empty) + factors.images(clip.size)
         residual = (values - background) * weight
-        views = (clip.luma(x) if clip.rgb else x for x in (residual, background))
-        return Parts(background, residual, None, weight, weight), self.head.sight(*views)
+        views = (clip.luma(x) if clip.rgb else x for x in (residual, empty))
+        return _Block(background, residual, weight, self.head.sight(*views))
+
+    @fused
+    def finish(self, clip: Clip, block: _Block, path: Tensor) -> Parts:
+        score = self.head.score(block.sightings, path)
+        return Parts.restore(clip, (block.background, block.residual, None, score), block.weight)
 
 
 def _spread(residual: Tensor, weight: Tensor, remembered: Tensor | None) -> Tensor:

@@ -24,8 +24,8 @@ def blur(x: Tensor, spacing: int = 1, middle: int = 2) -> Tensor:
     x = pad_edges(x, spacing)
     for dim in (-2, -1):
         before, centre, after = _views(x, dim, 3, spacing)
-        x = (before + after).add(centre, alpha=middle)
-    return x * (1 / (middle + 2) ** 2)
+        x = (before + after).add_(centre, alpha=middle)
+    return x.mul_(1 / (middle + 2) ** 2)
 
 
 def dilate(x: Tensor, radius: int = 1) -> Tensor:
@@ -40,16 +40,17 @@ def erode(x: Tensor, radius: int = 1) -> Tensor:
 
 def ring_max(x: Tensor) -> Tensor:
     """The maximum over the 16 pixels on the border of a square of side 5."""
-    left, *middle, right = _views(pad_edges(x, 2), -1, 5, 1)
-    sides = torch.maximum(left, right)
-    top, *_, bottom = _views(reduce(torch.maximum, middle, sides), -2, 5, 1)
-    return reduce(torch.maximum, _views(sides, -2, 5, 1)[1:-1], torch.maximum(top, bottom))
+    x = pad_edges(x, 2)
+    top, *middle, bottom = _views(x, -2, 5, 1)
+    ends = torch.maximum(top, bottom)
+    left, *_, right = _views(reduce(torch.maximum, middle, ends), -1, 5, 1)
+    return reduce(torch.maximum, _views(ends, -1, 5, 1)[1:-1], torch.maximum(left, right))
 
 
 def gradients(x: Tensor) -> tuple[Tensor, Tensor]:
     """Central differences along width and height."""
-    x = pad_edges(x, 1)
-    return (x[..., 1:-1, 2:] - x[..., 1:-1, :-2]) / 2, (x[..., 2:, 1:-1] - x[..., :-2, 1:-1]) / 2
+    x = pad_edges(x / 2, 1)
+    return x[..., 1:-1, 2:] - x[..., 1:-1, :-2], x[..., 2:, 1:-1] - x[..., :-2, 1:-1]
 
 
 def gradient_energy(x: Tensor) -> Tensor:
@@ -60,12 +61,17 @@ def gradient_energy(x: Tensor) -> Tensor:
 
 def mean_pool(x: Tensor, factor: int) -> Tensor:
     """The mean of each square of side ``factor``. Sizes round up."""
-    return x if factor == 1 else _pool(x, factor, torch.add) * (1 / factor**2)
+    return x if factor == 1 else _pool(x, factor, torch.add).mul_(1 / factor**2)
 
 
 def max_pool(x: Tensor, factor: int) -> Tensor:
     """The maximum of each square of side ``factor``. Sizes round up."""
     return _pool(x, factor, torch.maximum)
+
+
+def min_pool(x: Tensor, factor: int) -> Tensor:
+    """The minimum of each square of side ``factor``. Sizes round up."""
+    return _pool(x, factor, torch.minimum)
 
 
 def repeat_up(x: Tensor, factor: int, like: Tensor) -> Tensor:
@@ -91,8 +97,9 @@ def smooth_up(x: Tensor, factor: int, like: Tensor) -> Tensor:
 def fill_holes(x: Tensor, weight: Tensor) -> Tensor:
     """Keep ``x`` where ``weight`` is 1, and continue it smoothly to where ``weight`` is 0."""
     total = x * weight
-    if max(x.shape[-2:]) == 1:
-        return total / (weight + 1e-12)
+    if max(x.shape[-2:]) <= 4:
+        coarse = total.sum((-2, -1), True) / (weight.sum((-2, -1), True) + 1e-12)
+        return total.addcmul(1 - weight, coarse)
     coarse_weight = mean_pool(weight, 4)
     coarse = mean_pool(total, 4) / (coarse_weight + 1e-12)
     coarse = fill_holes(coarse, (4 * coarse_weight).clamp(max=1))
@@ -100,8 +107,15 @@ def fill_holes(x: Tensor, weight: Tensor) -> Tensor:
 
 
 def _pad(x: Tensor, margins: tuple[int, ...]) -> Tensor:
-    padded = F.pad(x.reshape(-1, *x.shape[-2:]), margins, mode="replicate")
-    return padded.reshape(*x.shape[:-2], *padded.shape[-2:])
+    if not (torch.compiler.is_compiling() and x.is_cpu):
+        padded = F.pad(x.reshape(-1, *x.shape[-2:]), margins, mode="replicate")
+        return padded.view(*x.shape[:-2], *padded.shape[-2:])
+    # The compiler would turn that into clamped indices, and then not vectorise what reads them.
+    left, right, top, bottom = margins
+    height, lead = x.shape[-2], x.shape[:-2]
+    x = x.index_select(-2, torch.arange(-top, height + bottom).clamp(0, height - 1))
+    sides = x[..., :1].expand(*lead, -1, left), x[..., -1:].expand(*lead, -1, right)
+    return torch.cat([sides[0], x, sides[1]], -1)
 
 
 def _views(x: Tensor, dim: int, count: int, spacing: int) -> list[Tensor]:

@@ -1,17 +1,19 @@
 """The iteration of the default tensor ring model, in which noise has a place."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from ..functional.filters import dilate, max_pool, mean_pool, smooth_up
-from ..functional.ring import ring_contract
+from ..functional.filters import blur, dilate, max_pool, mean_pool, smooth_up
+from ..functional.ring import ring_contract, ring_start
 from ..functional.shrink import gate
-from ..functional.tv import Dual
+from ..functional.tv import Dual, tv_dual
 from ..steps import Ring
 from ..values import Positive
-from .contrast import Contrast, clear_variance, K
+from .contrast import Contrast
+from .noise import clear_variance
 
 RING_POOL = 4  # the plate holds the detail, so the ring works at this much lower a resolution
 
@@ -48,7 +50,7 @@ class RingIteration(nn.Module):
     With ``Z`` the frames less the plate, and ``m`` the contrast of ``Z − L``::
 
         S = half_shrink(m), as a share of Z − L, away from the objects
-        L = the ring after one sweep towards Z − S, held still under the dilated objects
+        L = the ring after one sweep towards Z − S, held still under the objects
         W = tv_prox(min(m/threshold − 1, cap))
 
     TV acts on the bounded magnitude: on the signed residual it would leave holes wherever an
@@ -79,15 +81,22 @@ class RingIteration(nn.Module):
         self.cap = Positive(1.5)
         self.gate_width = gate_width
 
+    def start(self, problem: RingProblem, ranks: Sequence[int]) -> RingState:
+        """The plate alone as background, and whatever departs from it as objects."""
+        ring, changes = Ring(ring_start(problem.coarse, ranks)), torch.zeros_like(problem.coarse)
+        contrast = self.contrast(problem.residual, problem.variance, problem.empty, problem.rgb)
+        objects = blur(self.evidence(contrast, problem))
+        return RingState(ring, changes, problem.variance, contrast, objects, tv_dual(objects))
+
     def forward(self, state: RingState, problem: RingProblem) -> RingState:
         taken = torch.maximum(gate(state.objects, self.gate_width), 1 - problem.weight)
-        clear = 1 - dilate(max_pool(taken, RING_POOL), K.get('rd',1))
+        clear = 1 - max_pool(taken, RING_POOL)
         steady = 1 - self.dynamic_share(mean_pool(state.contrast, RING_POOL))
         ring = self.update(state.ring, state.changes.lerp(problem.coarse, clear * steady))
         changes = ring_contract(ring.cores)
 
         residual = problem.residual - smooth_up(changes, RING_POOL, problem.residual)
-        samples = residual[:, :, problem.samples], 1 - dilate(taken[:, :, problem.samples], K.get('dil',2))
+        samples = residual[:, :, problem.samples], 1 - dilate(taken[:, :, problem.samples], 2)
         variance = clear_variance(*samples, problem.variance)
         contrast = self.contrast(residual, variance, problem.empty, problem.rgb)
         objects, dual = self.smooth(self.evidence(contrast, problem), state.dual, guide=problem.guide)

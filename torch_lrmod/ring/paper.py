@@ -74,7 +74,7 @@ class PaperTensorRingTV(Solver):
         self, video: Tensor, valid: Tensor | None, state: State | None, reported: slice
     ) -> Solution:
         clip = Clip.unit_range(video, valid, self.is_rgb(video))
-        values, weight = clip.read(slice(None))
+        values, weight = clip.read()
         values = clip.to_opponent(values.addcmul(1 - weight, weighted_mean(values, weight, 2)))
         groups = match_patches(values, *self.grouping)
         problem = ADMMProblem(values, weight, groups, 1 / math.sqrt(max(clip.size) * clip.length))
@@ -84,8 +84,8 @@ class PaperTensorRingTV(Solver):
         energy = parts[1].square().sum(1, keepdim=True) / (1 if clip.rgb else values.shape[1])
         score = (energy + 1e-12).sqrt() / self.threshold() - 1
         background, objects, dynamic = (clip.from_opponent(x) for x in parts)
-        whole = Parts(background, objects, dynamic, score, weight[:, :, reported])
-        return Solution(clip, iter([whole]), None, fitted.ring.cores, convergence, None)
+        whole = Parts.restore(clip, (background, objects, dynamic, score), weight[:, :, reported])
+        return Solution(iter([whole]), None, fitted.ring.cores, convergence, None)
 
     def start(self, problem: ADMMProblem) -> ADMMState:
         tensors = nct(problem.video.detach(), problem.groups)

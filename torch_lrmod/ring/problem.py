@@ -1,14 +1,27 @@
 """Bringing a scene down to the resolution at which the tensor ring model iterates."""
 
-import torch
+from typing import NamedTuple
+
 from torch import Tensor
 
+from ..clip import Clip
 from ..functional.cur import sample_exactly
-from ..functional.filters import blur, dilate, erode, fill_holes, mean_pool, repeat_up, smooth_up
-from ..plate import sample_count
+from ..functional.filters import mean_pool, repeat_up
+from ..plate import Plate, sample_count
 from ..scene import Scene
-from .contrast import K, first_variance, limit_to_surroundings
+from .dwellers import find_dwellers, paint_out
 from .iteration import RING_POOL, RingProblem
+from .noise import first_variance, limit_to_surroundings
+
+_EDGE = 0.15  # a step of this share of the scene's range halves the cost of an outline along it
+
+
+class Reduced(NamedTuple):
+    """Frames at the working resolution."""
+
+    residual: Tensor  # less the plate; RGB is luma and chroma
+    weight: Tensor
+    luma: Tensor
 
 
 def working_factor(size: tuple[int, int]) -> int:
@@ -16,49 +29,31 @@ def working_factor(size: tuple[int, int]) -> int:
     return 1 if min(size) < 100 else max(2, min(size) // 200)
 
 
-def pose_problem(scene: Scene, factor: int) -> tuple[RingProblem, Tensor | None]:
+def reduce_frames(clip: Clip, small: Plate) -> Reduced:
+    """Pool a clip, and take from it the plate, pooled likewise."""
+    values, weight = (mean_pool(x, working_factor(clip.size)) for x in clip.read())
+    values = values / weight.clamp(min=1e-3)
+    weight = weight.sign() * small.sees()
+    return Reduced(clip.to_opponent((values - small.render()) * weight), weight, clip.luma(values))
+
+
+def pose_problem(scene: Scene, small: Plate, frames: Reduced) -> tuple[RingProblem, Tensor | None]:
     """The problem, and what to add to the plate where an object has got into it."""
-    clip, plate, runs = scene.clip, scene.plate.pooled(factor), []
-    for frames in clip.blocks(slice(0, clip.length)):
-        values, weight = (mean_pool(x, factor) for x in clip.read(frames))
-        values, background = values / weight.clamp(min=1e-3), plate.render(frames)
-        weight = weight.sign() * plate.sees(frames)
-        runs.append((clip.to_opponent((values - background) * weight), weight, clip.luma(values)))
-    residual, weight, luma = (torch.cat(run, 2) for run in zip(*runs, strict=True))
-    empty = clip.to_opponent(plate.view(plate.images, slice(0, clip.length)))
-
+    clip, factor, (residual, weight, luma) = scene.clip, working_factor(scene.clip.size), frames
+    empty = clip.to_opponent(small.view(small.images))
     samples = sample_exactly(clip.length, sample_count(clip), residual.device)
-    variance = first_variance(residual[:, :, samples], weight[:, :, samples])
-    repair = None
-    if scene.noise is None:
-        middle = scene.plate.view(scene.plate.images, slice(clip.length // 2, clip.length // 2 + 1))
-        restless = variance[:, :1] if clip.rgb else variance.mean(1, keepdim=True)
-        hole = _dwellings(restless) * ~scene.moving.view_as(clip.scale)
-        repair = _paint_out(clip, middle, repeat_up(hole, factor, middle))
-        pooled = clip.to_opponent(mean_pool(repair, factor))
-        residual, empty = residual - pooled * weight, empty + pooled
-    variance = limit_to_surroundings(variance, K['nb'])
+    restless = first_variance(residual[:, :, samples], weight[:, :, samples])
+    variance, repair = limit_to_surroundings(restless, 1.43), None
     if scene.noise is not None:
-        variance = variance.lerp(scene.noise.square(), scene.noise.sign() * K.get('mem',.5))
+        variance = variance.lerp(scene.noise.square(), scene.noise.sign() / 2)
+    else:
+        # With nothing remembered, only the pixels around can say what lies behind a slow object.
+        plate = scene.plate.view(scene.plate.images, slice(0, 1))
+        holes = find_dwellers(restless[:, :1] if clip.rgb else restless.mean(1, keepdim=True))
+        repair = paint_out(clip, plate, repeat_up(holes, factor, plate) * ~scene.moving.view_as(clip.scale))
+        pooled = clip.to_opponent(mean_pool(repair, factor))
+        residual, empty = residual.addcmul(pooled, weight, value=-1), empty + pooled
 
-    down, across = (1 / (1 + (luma.diff(dim=dim) / K.get('edge',.1)).square()) for dim in (-2, -1))
+    down, across = (_EDGE**2 / luma.diff(dim=dim).square().add_(_EDGE**2) for dim in (-2, -1))
     coarse = mean_pool(residual, RING_POOL)
     return RingProblem(residual, coarse, weight, empty, (down, across), variance, samples, clip.rgb), repair
-
-
-def _dwellings(variance: Tensor) -> Tensor:
-    """1 where an object shifts about one spot for most of the window, and so is in the median.
-
-    That shows as a patch far more restless than its surroundings.
-    """
-    variance = blur(variance.detach())
-    around = smooth_up(blur(dilate(erode(mean_pool(variance, 4), 3))), 4, variance)
-    restless = (variance > K.get('inp',3)**2 * (around + 0.04**2)).to(variance.dtype)
-    return erode(dilate(restless, K.get('cl',2)+K.get('gr',2)), K.get('cl',2))
-
-
-def _paint_out(clip, plate: Tensor, hole: Tensor) -> Tensor:
-    """What to add to the plate to continue it through a hole, where that is a safe guess."""
-    luma = clip.luma(plate)
-    guess, level, square = fill_holes(torch.cat([plate, luma, luma.square()], 1), 1 - hole).split([plate.shape[1], 1, 1], 1)
-    return (guess - plate) * ((level - luma).square() > K.get('safe',2)**2 * (square - level.square()))

@@ -1,25 +1,27 @@
 """Moving objects by a tensor ring, total variation and l½."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
-from ..functional.filters import blur, repeat_up, smooth_up
-from ..functional.ring import ring_start
+from ..clip import Clip
+from ..functional.filters import repeat_up, smooth_up
 from ..functional.shrink import gate
-from ..functional.tv import tv_dual
-from ..loop import Loop
+from ..fusing import fused
+from ..loop import Convergence, Loop
 from ..memory import Memory
+from ..plate import Plate
 from ..scene import Scene
 from ..scene_solver import Alignment, SceneSolver
 from ..solver import Parts, Solution
-from ..steps import HalfShrink, Ring, TRCoreUpdate, TTVShrink
+from ..steps import HalfShrink, TRCoreUpdate, TTVShrink
+from ..trees import map_tensors
 from ..values import Positive
 from .iteration import RING_POOL, RingIteration, RingProblem, RingState
 from .paper import PaperTensorRingTV
-from .problem import pose_problem, working_factor
+from .problem import Reduced, pose_problem, reduce_frames, working_factor
 from .ranks import check_ranks, fit_ranks
 
 _RANKS = (3, 3, 8, 4)
@@ -77,9 +79,12 @@ class TensorRingTV(SceneSolver):
         super().__init__(align, Memory(hold, faint=0.035, strong=0.25), window, features)
         self.ranks = check_ranks(ranks, len(_RANKS))
         steps = TRCoreUpdate(0.003), HalfShrink(2.0), TTVShrink(smoothness, 0.3, steps=3)
-        self.iteration = RingIteration(*steps, threshold)
-        self.loop = Loop(self.iteration, iterations, tolerance)
+        self.loop = Loop(RingIteration(*steps, threshold), iterations, tolerance)
         self.head = ObjectHead()
+
+    @property
+    def iteration(self) -> RingIteration:
+        return cast(RingIteration, self.loop.iteration)
 
     @staticmethod
     def paper(**options: Any) -> PaperTensorRingTV:
@@ -88,30 +93,48 @@ class TensorRingTV(SceneSolver):
 
     def split(self, scene: Scene) -> Solution:
         clip, factor = scene.clip, working_factor(scene.clip.size)
-        problem, repair = pose_problem(scene, factor)
-        fitted, convergence = self.loop(self.start(problem), problem)
+        small = scene.plate.pooled(factor)
+        blocks = clip.blocks(slice(0, clip.length))
+        runs = [self.reduce(clip.crop(block), small.crop(block)) for block in blocks]
+        problem, repair = pose_problem(scene, small, map_tensors(lambda *x: torch.cat(x, 2), *runs))
+        sizes = problem.coarse.shape[1:]
+        fitted, convergence = self.fit(problem, fit_ranks(self.ranks, _RANKS, sizes))
 
         def parts(frames: slice) -> Parts:
-            values, weight = clip.read(frames)
-            objects = fitted.objects[:, :, frames]
-            changes = smooth_up(clip.from_opponent(fitted.changes[:, :, frames]), RING_POOL, objects)
-            background = scene.plate.render(frames) + repeat_up(changes, factor, values)
-            background = background if repair is None else background + repair
-            score = smooth_up(self.head(objects), factor, values)
-            residual = values - background
-            foreground = residual * gate(score, self.iteration.gate_width)
-            share = self.iteration.dynamic_share(fitted.contrast[:, :, frames])
-            dynamic = (residual - foreground) * repeat_up(share, factor, values)
-            return Parts(background, foreground, dynamic, score, weight * scene.plate.sees(frames))
+            found = (x[:, :, frames] for x in (fitted.changes, fitted.contrast, fitted.objects))
+            return self.finish(clip.crop(frames), scene.plate.crop(frames), repair, *found)
 
         state = scene.state((fitted.variance + 1e-12).sqrt())
-        blocks = (parts(frames) for frames in clip.blocks(scene.reported))
-        return Solution(clip, blocks, scene.poses, fitted.ring.cores, convergence, state)
+        blocks = clip.blocks(scene.reported)
+        return Solution((parts(b) for b in blocks), scene.poses, fitted.ring.cores, convergence, state)
 
-    def start(self, problem: RingProblem) -> RingState:
-        """The plate alone as background, and whatever departs from it as objects."""
-        ring = Ring(ring_start(problem.coarse, fit_ranks(self.ranks, _RANKS, problem.coarse.shape[1:])))
-        contrast = self.iteration.contrast(problem.residual, problem.variance, problem.empty, problem.rgb)
-        objects = blur(self.iteration.evidence(contrast, problem))
-        changes = torch.zeros_like(problem.coarse)
-        return RingState(ring, changes, problem.variance, contrast, objects, tv_dual(objects))
+    @fused
+    def reduce(self, clip: Clip, small: Plate) -> Reduced:
+        return reduce_frames(clip, small)
+
+    @fused
+    def fit(self, problem: RingProblem, ranks: tuple[int, ...]) -> tuple[RingState, Convergence]:
+        return self.loop(self.iteration.start(problem, ranks), problem)
+
+    @fused
+    def finish(
+        self,
+        clip: Clip,
+        plate: Plate,
+        repair: Tensor | None,
+        changes: Tensor,
+        contrast: Tensor,
+        objects: Tensor,
+    ) -> Parts:
+        """Bring a run of frames back to full resolution."""
+        factor, (values, weight) = working_factor(clip.size), clip.read()
+        empty = plate.view(plate.images)
+        changes = smooth_up(clip.from_opponent(changes), RING_POOL, objects)
+        background = plate.light(empty if repair is None else empty + repair)
+        background = background + repeat_up(changes, factor, values)
+        score = smooth_up(self.head(objects), factor, values)
+        residual = values - background
+        foreground = residual * gate(score, self.iteration.gate_width)
+        share = repeat_up(self.iteration.dynamic_share(contrast), factor, values)
+        parts = background, foreground, (residual - foreground) * share, score
+        return Parts.restore(clip, parts, weight * plate.sees())
