@@ -9,7 +9,6 @@ from .functional.filters import blur, dilate, gradient_energy, gradients, max_po
 from .functional.robust import fit_gain
 from .values import check_count
 
-_OWN_SHARE = 0.35  # near 0.7 for an object that has stopped, and near 0.1 for a ghost
 _STRONG_SHARE = 0.12  # of a stopped object's area
 
 
@@ -25,13 +24,16 @@ class Memory(nn.Module):
         hold: for how many frames a stopped object stays in the foreground.
         faint: the least difference that counts as a change, as a share of the scene's range.
         strong: the difference that some part of a stopped object reaches.
+        own_share: how much of the step across its outline must be in the new plate. That is about
+            0.1 for a ghost, 0.5 for a misaligned edge, 0.7 for a person and 1 for a spot in the sky.
     """
 
-    def __init__(self, hold: int, faint: float, strong: float) -> None:
+    def __init__(self, hold: int, faint: float, strong: float, own_share: float) -> None:
         super().__init__()
         self.hold = check_count("hold", hold, least=0)
         self.faint = faint
         self.strong = strong
+        self.own_share = own_share
 
     def forward(
         self, clip: Clip, fresh: Tensor, remembered: Tensor, covered: Tensor
@@ -56,7 +58,7 @@ class Memory(nn.Module):
         # The step across the outline of the strong change, and the part of it that is new's own.
         across, down = gradients(blur(strong))
         own, step = (dx * across + dy * down for dx, dy in (gradients(new), gradients(new - old)))
-        outline = ((own - _OWN_SHARE * step) * step).sum(1, keepdim=True)
+        outline = ((own - self.own_share * step) * step).sum(1, keepdim=True)
         changed, cell = dilate(faint, 2), max(2, min(clip.size) // 100)
         signs = mean_pool(torch.cat([outline, strong - _STRONG_SHARE * faint], 1), cell)
         verdicts = _region_totals(signs, max_pool(changed, cell))

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..camera import affine
 from ..functional.filters import (
     blur,
     dilate,
@@ -21,10 +22,10 @@ from ..functional.filters import (
 )
 from ..functional.shrink import gate
 from ..values import Positive, check_count
+from .noise import LocalNoise
 
 Polarity = Literal["both", "bright", "dark"]
 
-_WHITE_DETAIL = 0.42  # white noise's detail over its grain, and a little more
 _POLARITIES = {"both": slice(0, 2), "bright": slice(0, 1), "dark": slice(1, 2)}
 
 
@@ -36,6 +37,16 @@ class Sightings(NamedTuple):
     # then a slope and an intercept that take `smooth` above 0 on the spot's own pixels.
     spots: Tensor
     peaks: Tensor  # (B, C, T, H/4, W/4): the strongest spot centred in each cell
+
+
+class _Cells(NamedTuple):
+    """Cells of 2x2 pixels at one scale. The last three have a first axis: bright, then dark."""
+
+    mean: Tensor  # of the residual
+    scene: Tensor  # the mean of the background
+    peak: Tensor  # the residual's furthest pixel in that direction
+    dip: Tensor  # the background's furthest in the other
+    top: Tensor  # the peak at the finest scale, at which outlines are drawn
 
 
 class SpotHead(nn.Module):
@@ -55,25 +66,23 @@ class SpotHead(nn.Module):
 
     reach = 8  # frames each way along a path
 
-    def __init__(self, threshold: float = 6.0, polarity: Polarity = "both", scales: int = 3) -> None:
+    def __init__(self, threshold: float = 6.2, polarity: Polarity = "both", scales: int = 3) -> None:
         super().__init__()
         if polarity not in _POLARITIES:
             raise ValueError(f"polarity: expected one of {', '.join(_POLARITIES)}, got {polarity!r}")
         self.polarity = polarity
         self.scales = check_count("scales", scales)
+        self.noise = LocalNoise()
         self.threshold = Positive(threshold, "threshold")
-        self.noise_floor = Positive(0.0015)  # of the scene's range
-        self.clutter_weight = Positive(1.5)
-        self.edge_leak = Positive(0.07)  # of the background's gradient
-        self.spot_leak = Positive(0.16)  # of the background's own spots
         self.ring_weight = Positive(1.5)
         self.ring_allowance = Positive(1.0)  # a ring's maximum is high from noise alone
+        self.compactness = Positive(0.3)  # the share of its contrast by which a spot leads
         self.frame_weight = Positive(3.0)
         self.scale_discount = Positive(0.8)
         self.path_weight = Positive(3.0)
-        self.path_noise = Positive(3.1)  # the mean strength of the best path through noise
+        self.path_noise = Positive(3.25)  # the mean strength of the best path through noise
         self.path_cap = Positive(4.6)  # one bright flash is no path
-        self.echo = Positive(0.22)  # of the strongest spot nearby
+        self.echo = Positive(0.28)  # of the strongest spot nearby
         self.outline = Positive(0.55)  # of the peak
 
     def forward(self, residual: Tensor, scene: Tensor) -> Tensor:
@@ -86,62 +95,44 @@ class SpotHead(nn.Module):
 
     def sight(self, residual: Tensor, scene: Tensor) -> Sightings:
         """Find spots frame by frame."""
-        smooths, spots, peaks = [], [], []
+        smooths, spots, peaks, top = [], [], [], None
         for scale in range(self.scales):
             smooth, scene = blur(residual, middle=3), blur(scene, middle=3)
-            extremes = _extremes(smooth), _extremes(scene).flip(0)
+            peak, dip = _extremes(smooth), _extremes(scene).flip(0)
+            top = peak if top is None else max_pool(top, 2)
             residual, scene = mean_pool(smooth, 2), mean_pool(scene, 2)
-            strength, found = self.sight_at(residual, scene, *extremes, self.scale_discount() ** scale)
-            smooths.append(smooth), spots.append(found), peaks.append(strength)
+            strength, found = self.sight_at(_Cells(residual, scene, peak, dip, top), scale)
+            smooths.append(smooth)
+            spots.append(found)
+            peaks.append(strength)
         best = spots[-1]
         for finer in reversed(spots[:-1]):
-            best = _prefer(finer, repeat_up(best, 2, finer), self.threshold())
+            coarser = repeat_up(best, 2, finer)
+            # The finer scale keeps neighbours apart, so it wins whenever it sees the spot well.
+            enough = torch.maximum(self.threshold(), coarser[0] / 2)
+            best = _choose(finer, coarser, torch.minimum(coarser[0], enough) - finer[0])
         return Sightings(smooths[0], best, reduce(torch.maximum, [max_pool(peaks[0], 2), *peaks[1:2]]))
 
-    def sight_at(
-        self, cells: Tensor, scene: Tensor, peak: Tensor, dip: Tensor, discount: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """The strength in each cell at one scale, and the best spot near it.
+    def sight_at(self, cells: _Cells, scale: int) -> tuple[Tensor, Tensor]:
+        """The strength in each cell at one scale, and the best spot near it."""
+        surround = blur(blur(cells.mean), 2)
+        unit = self.noise(cells.mean - surround, cells.peak[0] + cells.peak[1], cells.scene).reciprocal()
+        signs = affine.pair(1, -1, unit).view(2, 1, 1, 1, 1, 1)
+        sign, peak, dip, top = (x[_POLARITIES[self.polarity]] for x in (signs, *cells[2:]))
 
-        Args:
-            cells, scene: the mean of each cell of the residual, and of the background.
-            peak, dip: for each polarity, the residual's furthest pixel in that direction, and the
-                background's in the other.
-        """
-        wanted = _POLARITIES[self.polarity]
-        sign = (1 - 2 * torch.arange(2, dtype=cells.dtype, device=cells.device)).view(2, 1, 1, 1, 1, 1)
-        unit = self.local_noise(cells, surround := blur(blur(cells), 2), peak.sum(0), scene).reciprocal()
-        sign, peak, seen = sign[wanted], peak[wanted], peak[wanted] - dip[wanted]
-        base = surround * sign
-        lead = self.ring_allowance().addcmul(peak - ring_max(peak), unit) * self.ring_weight()
-        frame_lead = (seen - ring_max(seen)) * (unit * self.frame_weight())
-        strength = reduce(torch.minimum, ((peak - base) * unit, lead, frame_lead)) * discount
+        base, seen = surround * sign, peak - dip
+        contrast = (peak - base) * unit
+        # A lead must grow with the contrast, or the tip of any bright branch would have enough.
+        need = self.compactness() * (self.threshold() - contrast).clamp(max=0)
+        lead = (need.addcmul(peak - ring_max(peak), unit) + self.ring_allowance()) * self.ring_weight()
+        frame_lead = need.addcmul(seen - ring_max(seen), unit) * self.frame_weight()
+        strength = reduce(torch.minimum, (contrast, lead, frame_lead)) * self.scale_discount() ** scale
 
         # A wide spot lifts its own surround, and any spot reaches into the cells around its peak.
-        level = torch.minimum(base, blur(surround, 4) * sign).lerp(dilate(peak), self.outline())
-        spots = torch.stack([dilate(strength), unit * sign, -unit * level], 1)
-        return reduce(torch.maximum, strength), reduce(_prefer, spots)
-
-    def local_noise(self, cells: Tensor, surround: Tensor, grain: Tensor, background: Tensor) -> Tensor:
-        """How strong a spot the noise and clutter around each cell could make.
-
-        Args:
-            cells, surround: the residual, and its mean around each cell.
-            grain: its range within each cell.
-            background: whose edges and spots leak into the residual.
-        """
-        spread = mean_pool((cells - surround).abs(), 4)
-        # A target is not noise: no cell may much exceed the plateau that it stands on.
-        plateau, typical = dilate(erode(spread)), spread.mean((-2, -1), keepdim=True)
-        spread = torch.minimum(spread, torch.maximum(2.5 * plateau, 2 * typical))
-        spread, grain = blur(blur(torch.stack([spread, mean_pool(grain, 4)])))
-        # What white noise of that grain does not explain is clutter, which has heavier tails.
-        clutter = (spread - _WHITE_DETAIL * grain).relu()
-        variance = (1.4 * spread + self.clutter_weight() * clutter).square() + self.noise_floor() ** 2
-
-        spots = dilate((background - blur(blur(background), 2)).square())
-        leaks = self.edge_leak() ** 2 * blur(gradient_energy(background)) + self.spot_leak() ** 2 * spots
-        return (smooth_up(variance, 4, cells) + leaks).sqrt()
+        level = torch.minimum(base, blur(surround, 4) * sign).lerp(dilate(top), self.outline())
+        first, *other = torch.stack([dilate(strength), unit * sign, -unit * level], 1)
+        spots = _choose(first, other[0], other[0][0] - first[0]) if other else first
+        return reduce(torch.maximum, strength), spots
 
     def with_neighbours(self, peaks: Tensor, before: Tensor | None, after: Tensor | None) -> Tensor:
         """Peaks, with ``reach`` frames more at each end: from the frames around, or else neutral."""
@@ -178,7 +169,6 @@ def _extremes(x: Tensor) -> Tensor:
     return torch.stack([max_pool(x, 2), -min_pool(x, 2)])
 
 
-def _prefer(own: Tensor, other: Tensor, enough: Tensor | None = None) -> Tensor:
-    """Take the other spot where it is the stronger, unless the own one is strong ``enough``."""
-    bar = other[0] if enough is None else torch.minimum(other[0], enough)
-    return own.lerp(other, gate(bar - own[0], 0))
+def _choose(own: Tensor, other: Tensor, advantage: Tensor) -> Tensor:
+    """The other spot where its advantage is positive."""
+    return own.lerp(other, gate(advantage, 0))

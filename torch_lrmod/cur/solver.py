@@ -69,14 +69,15 @@ class RobustCUR(SceneSolver):
         *,
         iterations: int = 3,
         tolerance: float | None = None,
-        threshold: float = 6.0,
+        threshold: float = 6.2,
         polarity: Polarity = "both",
         align: Alignment = "auto",
         hold: int = 600,
         window: int = 100,
         features: bool = False,
     ) -> None:
-        super().__init__(align, Memory(hold, faint=0.03, strong=0.05), window, features)
+        memory = Memory(hold, faint=0.02, strong=0.03, own_share=0.8)
+        super().__init__(align, memory, window, features)
         self.rank = None if rank is None else check_count("rank", rank)
         iteration = CURIteration(ReweightedShrink(4.0), ProjectionUpdate())
         self.loop = Loop(iteration, iterations, tolerance)

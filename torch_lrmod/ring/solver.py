@@ -76,7 +76,8 @@ class TensorRingTV(SceneSolver):
         window: int = 100,
         features: bool = False,
     ) -> None:
-        super().__init__(align, Memory(hold, faint=0.035, strong=0.25), window, features)
+        memory = Memory(hold, faint=0.035, strong=0.25, own_share=0.35)
+        super().__init__(align, memory, window, features)
         self.ranks = check_ranks(ranks, len(_RANKS))
         steps = TRCoreUpdate(0.003), HalfShrink(2.0), TTVShrink(smoothness, 0.3, steps=3)
         self.loop = Loop(RingIteration(*steps, threshold), iterations, tolerance)
