@@ -1,5 +1,7 @@
 """Carrying the plate from one window to the next."""
 
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -12,6 +14,18 @@ from .values import check_count
 _STRONG_SHARE = 0.12  # of a stopped object's area
 
 
+class Stopped(NamedTuple):
+    """How to recognise an object that has stopped. Levels are shares of the scene's range."""
+
+    faint: float  # the least difference between two plates that counts as a change
+    strong: float  # the difference that a good part of an object reaches
+    # How much of the step across its outline is in the new plate. That is about 0.1 for a ghost,
+    # 0.5 for a misaligned edge, 0.7 for a person and 1 for a spot in the sky.
+    own_share: float
+    drift: float  # a change that a shift of so many pixels could explain is none
+    despite_motion: bool  # false if a moving camera's plates differ by specks that look the same
+
+
 class Memory(nn.Module):
     """Decide, for each pixel, how far to trust the remembered plate over a window's own median.
 
@@ -22,18 +36,17 @@ class Memory(nn.Module):
 
     Args:
         hold: for how many frames a stopped object stays in the foreground.
-        faint: the least difference that counts as a change, as a share of the scene's range.
-        strong: the difference that some part of a stopped object reaches.
-        own_share: how much of the step across its outline must be in the new plate. That is about
-            0.1 for a ghost, 0.5 for a misaligned edge, 0.7 for a person and 1 for a spot in the sky.
+        stopped: what such an object looks like.
     """
 
-    def __init__(self, hold: int, faint: float, strong: float, own_share: float) -> None:
+    def __init__(self, hold: int, stopped: Stopped) -> None:
         super().__init__()
         self.hold = check_count("hold", hold, least=0)
-        self.faint = faint
-        self.strong = strong
-        self.own_share = own_share
+        self.stopped = stopped
+
+    def expire(self, covered: Tensor, moving: Tensor) -> Tensor:
+        """Use up the holding time of the clips whose moving camera rules holding out."""
+        return covered if self.stopped.despite_motion else covered + self.hold * moving.view(-1, 1, 1, 1, 1)
 
     def forward(
         self, clip: Clip, fresh: Tensor, remembered: Tensor, covered: Tensor
@@ -49,16 +62,15 @@ class Memory(nn.Module):
         remembered = offset[..., None].addcmul(gain[..., None], remembered)
 
         new, old = blur(fresh.detach()), blur(remembered.detach())
-        # Half a pixel of drift changes an edge by half its gradient.
-        drift = torch.minimum(gradient_energy(new), gradient_energy(old)) / 4
+        drift = self.stopped.drift**2 * blur(torch.minimum(gradient_energy(new), gradient_energy(old)))
         change = ((new - old).square() - drift).amax(1, keepdim=True)
-        faint, strong = ((change > level**2).to(new.dtype) for level in (self.faint, self.strong))
+        faint, strong = ((change > level**2).to(new.dtype) for level in self.stopped[:2])
         faint = torch.maximum((blur(blur(faint), 2) > 0.6).to(new.dtype), strong)  # not speckle
 
         # The step across the outline of the strong change, and the part of it that is new's own.
         across, down = gradients(blur(strong))
         own, step = (dx * across + dy * down for dx, dy in (gradients(new), gradients(new - old)))
-        outline = ((own - self.own_share * step) * step).sum(1, keepdim=True)
+        outline = ((own - self.stopped.own_share * step) * step).sum(1, keepdim=True)
         changed, cell = dilate(faint, 2), max(2, min(clip.size) // 100)
         signs = mean_pool(torch.cat([outline, strong - _STRONG_SHARE * faint], 1), cell)
         verdicts = _region_totals(signs, max_pool(changed, cell))

@@ -19,8 +19,8 @@ class Scene(NamedTuple):
     clip: Clip
     plate: Plate
     poses: Tensor  # (B, T, 2, 3): from each frame to the video's first
+    moving: Tensor  # (B,): whether the camera moves in this window
     covered: Tensor  # as in State, for the last reported frame
-    moving: Tensor  # (B,)
     noise: Tensor | None  # remembered and normalised; 0 after a cut
     reported: slice
 
@@ -34,42 +34,43 @@ class Scene(NamedTuple):
         state: State | None,
         reported: slice,
     ) -> "Scene":
-        """Paint the plate, and correct it by what ``state`` remembers."""
-        plate = Plate.paint(clip, track, atlas)
-        if state is None:
-            covered = torch.zeros_like(plate.sees(slice(0, 1)))
-            return cls(clip, plate.expose(clip), track.poses, covered, track.moving, None, reported)
-
-        def move(images: Tensor, poses: Tensor, shots: Tensor, size: tuple[int, int], mask: bool) -> Tensor:
-            """Images seen from the remembered frame, as seen from other poses in its shot."""
-            if atlas is None:
-                return images
-            views = warp(images.expand(-1, -1, poses.shape[1], -1, -1), poses, size, mask=mask)
-            return views * (shots == 0)[:, None, :, None, None]
-
-        first, last = slice(0, 1), slice(reported.stop - 1, reported.stop)
-        fresh = plate.images
-        if atlas is not None:
-            canvas = plate.owner[:, max(reported.start - 1, 0), None]
-            maps = affine.invert(take(atlas.poses, canvas))
-            fresh = warp(select(plate.images, canvas), maps, clip.size)
-        remembered = (state.background - clip.black) / clip.scale
-        remembered, trust, held = memory(clip, fresh, remembered, state.covered)
-        if atlas is not None:
-            where = atlas.poses, track.shots.gather(1, atlas.starts), plate.images.shape[-2:]
-            remembered, trust = move(remembered, *where, False), move(trust, *where, True)
-            # A travelling camera soon leaves the remembered view, whose border would be a seam.
-            travels = ((atlas.owner != canvas) & (track.shots == 0)).any(1)
-            trust = trust * ~travels.view_as(clip.scale)
-        plate = plate._replace(images=plate.images.lerp(remembered, trust))
-        covered = (state.covered + (reported.stop - reported.start)) * held
-        covered = move(covered, track.poses[:, last], track.shots[:, last], clip.size, True)
-        same_shot = (track.shots[:, last] == 0).view_as(clip.scale)
-        poses = affine.compose(state.pose[:, None], track.poses)
-        return cls(clip, plate.expose(clip), poses, covered, track.moving, state.noise / clip.scale * same_shot, reported)
+        """Paint the plate, and correct it by ``state``, from whose frame the track is counted."""
+        plate, last = Plate.paint(clip, track, atlas), slice(reported.stop - 1, reported.stop)
+        poses, covered, noise = track.poses, torch.zeros_like(plate.sees(last)), None
+        if state is not None:
+            remembered = (state.background - clip.black) / clip.scale
+            fresh, canvas = plate.images, plate.owner[:, max(reported.start - 1, 0), None]
+            if atlas is not None:
+                fresh = warp(select(fresh, canvas), affine.invert(take(atlas.poses, canvas)), clip.size)
+            before = memory.expire(state.covered, track.moving)
+            remembered, trust, held = memory(clip, fresh, remembered, before)
+            covered = (before + (reported.stop - reported.start)) * held
+            if atlas is not None:
+                covered = warp(covered, track.poses[:, last], clip.size, mask=True)
+                remembered, trust = _onto_atlas(remembered, trust, canvas, track, atlas, plate)
+            same_shot = (track.shots[:, last] == 0).view_as(clip.scale)
+            plate = plate._replace(images=plate.images.lerp(remembered, trust))
+            poses = affine.compose(state.pose[:, None], poses)
+            covered, noise = covered * same_shot, state.noise / clip.scale * same_shot
+        covered = memory.expire(covered, track.moving)
+        return cls(clip, plate.expose(clip), poses, track.moving, covered, noise, reported)
 
     def state(self, noise: Tensor) -> State:
+        """What to carry onward, given the solver's normalised noise."""
         last = slice(self.reported.stop - 1, self.reported.stop)
         background = self.clip.restore(self.plate.view(self.plate.images, last))
         scale = self.clip.scale
         return State(background, self.covered, noise * scale, scale, self.poses[:, last][:, 0])
+
+
+def _onto_atlas(
+    remembered: Tensor, trust: Tensor, canvas: Tensor, track: Track, atlas: Atlas, plate: Plate
+) -> tuple[Tensor, Tensor]:
+    """The remembered plate on its own ``canvas``, and no trust on the others."""
+    pose, size = take(atlas.poses, canvas), (plate.images.shape[-2], plate.images.shape[-1])
+    same_shot = track.shots == 0
+    # A travelling camera soon leaves the remembered view, whose border would be a seam.
+    stays = ((atlas.owner == canvas) == same_shot).all(1, keepdim=True)
+    own = (torch.arange(atlas.poses.shape[1], device=canvas.device) == canvas) & stays
+    trust = warp(trust, pose, size, mask=True) * own[:, None, :, None, None]
+    return warp(remembered, pose, size), trust

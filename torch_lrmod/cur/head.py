@@ -22,7 +22,7 @@ from ..functional.filters import (
 )
 from ..functional.shrink import gate
 from ..values import Positive, check_count
-from .noise import LocalNoise
+from .noise import LocalNoise, speckiness
 
 Polarity = Literal["both", "bright", "dark"]
 
@@ -47,6 +47,16 @@ class _Cells(NamedTuple):
     peak: Tensor  # the residual's furthest pixel in that direction
     dip: Tensor  # the background's furthest in the other
     top: Tensor  # the peak at the finest scale, at which outlines are drawn
+
+    @classmethod
+    def of(cls, smooth: Tensor, scene: Tensor) -> "_Cells":
+        scene, peak = blur(scene, middle=3), _extremes(smooth)
+        return cls(mean_pool(smooth, 2), mean_pool(scene, 2), peak, _extremes(scene).flip(0), peak)
+
+    @property
+    def grain(self) -> Tensor:
+        """The residual's range within each cell."""
+        return self.peak[0] + self.peak[1]
 
 
 class SpotHead(nn.Module):
@@ -74,10 +84,11 @@ class SpotHead(nn.Module):
         self.scales = check_count("scales", scales)
         self.noise = LocalNoise()
         self.threshold = Positive(threshold, "threshold")
-        self.ring_weight = Positive(1.5)
-        self.ring_allowance = Positive(1.0)  # a ring's maximum is high from noise alone
-        self.compactness = Positive(0.3)  # the share of its contrast by which a spot leads
+        self.ring_weight = Positive(1.3)
+        self.ring_allowance = Positive(1.7)  # a ring's maximum is high from noise alone
+        self.compactness = Positive(0.25)  # the share of its contrast by which a spot leads
         self.frame_weight = Positive(3.0)
+        self.edge_discount = Positive(0.35)
         self.scale_discount = Positive(0.8)
         self.path_weight = Positive(3.0)
         self.path_noise = Positive(3.25)  # the mean strength of the best path through noise
@@ -95,28 +106,28 @@ class SpotHead(nn.Module):
 
     def sight(self, residual: Tensor, scene: Tensor) -> Sightings:
         """Find spots frame by frame."""
-        smooths, spots, peaks, top = [], [], [], None
-        for scale in range(self.scales):
-            smooth, scene = blur(residual, middle=3), blur(scene, middle=3)
-            peak, dip = _extremes(smooth), _extremes(scene).flip(0)
-            top = peak if top is None else max_pool(top, 2)
-            residual, scene = mean_pool(smooth, 2), mean_pool(scene, 2)
-            strength, found = self.sight_at(_Cells(residual, scene, peak, dip, top), scale)
-            smooths.append(smooth)
-            spots.append(found)
-            peaks.append(strength)
-        best = spots[-1]
-        for finer in reversed(spots[:-1]):
-            coarser = repeat_up(best, 2, finer)
-            # The finer scale keeps neighbours apart, so it wins whenever it sees the spot well.
-            enough = torch.maximum(self.threshold(), coarser[0] / 2)
-            best = _choose(finer, coarser, torch.minimum(coarser[0], enough) - finer[0])
-        return Sightings(smooths[0], best, reduce(torch.maximum, [max_pool(peaks[0], 2), *peaks[1:2]]))
+        smooth = blur(residual, middle=3)
+        levels = [_Cells.of(smooth, scene)]
+        for _ in range(1, self.scales):
+            finer = levels[-1]
+            coarser = _Cells.of(blur(finer.mean, middle=3), finer.scene)
+            levels.append(coarser._replace(top=max_pool(finer.top, 2)))
+        specks = speckiness(levels[0].grain)
+        found = [self.sight_at(cells, specks, scale) for scale, cells in enumerate(levels)]
+        peaks, spots = zip(*found, strict=True)
 
-    def sight_at(self, cells: _Cells, scale: int) -> tuple[Tensor, Tensor]:
+        best = spots[-1]
+        for own in reversed(spots[:-1]):
+            best = repeat_up(best, 2, own)
+            # The finer scale keeps neighbours apart, so it wins whenever it sees the spot well.
+            enough = torch.maximum(self.threshold(), best[0] / 2)
+            best = _choose(own, best, torch.minimum(best[0], enough) - own[0])
+        return Sightings(smooth, best, reduce(torch.maximum, [max_pool(peaks[0], 2), *peaks[1:2]]))
+
+    def sight_at(self, cells: _Cells, specks: Tensor, scale: int) -> tuple[Tensor, Tensor]:
         """The strength in each cell at one scale, and the best spot near it."""
         surround = blur(blur(cells.mean), 2)
-        unit = self.noise(cells.mean - surround, cells.peak[0] + cells.peak[1], cells.scene).reciprocal()
+        unit = self.noise(cells.mean - surround, cells.grain, cells.scene, specks).reciprocal()
         signs = affine.pair(1, -1, unit).view(2, 1, 1, 1, 1, 1)
         sign, peak, dip, top = (x[_POLARITIES[self.polarity]] for x in (signs, *cells[2:]))
 
@@ -126,6 +137,9 @@ class SpotHead(nn.Module):
         need = self.compactness() * (self.threshold() - contrast).clamp(max=0)
         lead = (need.addcmul(peak - ring_max(peak), unit) + self.ring_allowance()) * self.ring_weight()
         frame_lead = need.addcmul(seen - ring_max(seen), unit) * self.frame_weight()
+        # Beside a bright edge no spot leads in the frame, but a strong one still tops the mean.
+        over_mean = (seen - blur(seen)) * unit
+        frame_lead = torch.maximum(frame_lead, torch.minimum(2 * over_mean, lead) * self.edge_discount())
         strength = reduce(torch.minimum, (contrast, lead, frame_lead)) * self.scale_discount() ** scale
 
         # A wide spot lifts its own surround, and any spot reaches into the cells around its peak.

@@ -20,28 +20,32 @@ class LocalNoise(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.floor = Positive(0.0022)  # of the scene's range
+        self.caution = Positive(0.35)  # how much more to ask where the noise is not Gaussian
         self.clutter_weight = Positive(3.2)
         self.edge_leak = Positive(0.04)
         self.spot_leak = Positive(0.09)
 
-    def forward(self, detail: Tensor, grain: Tensor, scene: Tensor) -> Tensor:
-        """From each cell's departure from its surround, its range, and its mean in the scene."""
+    def forward(self, detail: Tensor, grain: Tensor, scene: Tensor, specks: Tensor) -> Tensor:
+        """From each cell's departure from its surround, its range, and its mean in the scene.
+
+        ``specks`` is each frame's :func:`speckiness`.
+        """
         spread = mean_pool(detail.abs(), 4)
         # A target is not noise: no cell may much exceed the plateau that it stands on.
         plateau, typical = dilate(erode(spread)), spread.mean((-2, -1), keepdim=True)
         spread = torch.minimum(spread, torch.maximum(2 * plateau, 1.2 * typical))
         spread, white = blur(blur(torch.stack([spread, _WHITE_DETAIL * mean_pool(grain, 4)])))
         spread = 1.4 * spread + self.clutter_weight() * (spread - white).relu()
-        # The floor stands for specks that compression leaves, which no mean size reveals.
-        variance = spread.square() + (self.floor() * (1 - 0.85 * _gaussianity(grain))).square()
+        # Compression leaves specks that no mean size reveals. The floor is there for those.
+        variance = spread.square() + (self.floor() * (0.15 + 0.85 * specks)).square()
 
         edges = self.edge_leak() ** 2 * blur(gradient_energy(scene))
         spots = self.spot_leak() ** 2 * dilate((scene - blur(blur(scene), 2)).square())
-        return (smooth_up(variance, 4, detail) + (edges + spots)).sqrt()
+        return (smooth_up(variance, 4, detail) + (edges + spots)).sqrt() * (1 + self.caution() * specks)
 
 
-def _gaussianity(grain: Tensor) -> Tensor:
-    """1 for a frame whose grain is as even as Gaussian noise's, and 0 for one with specks."""
+def speckiness(grain: Tensor) -> Tensor:
+    """0 for a frame whose grain is as even as Gaussian noise's, up to 1 for one with specks."""
     grain = grain[..., ::2, :].clamp(max=0.03)
     mean, square = (x.mean((-2, -1), keepdim=True) for x in (grain, grain.square()))
-    return ((mean.square() / (square + 1e-9) - 0.7) * 10).clamp(0, 1)
+    return ((0.8 - mean.square() / (square + 1e-9)) * 10).clamp(0, 1)

@@ -14,7 +14,7 @@ from ..functional.robust import weighted_mean
 from ..fusing import fused
 from ..inputs import fit_rank
 from ..loop import Convergence, Loop
-from ..memory import Memory
+from ..memory import Memory, Stopped
 from ..plate import Plate, sample_count
 from ..scene import Scene
 from ..scene_solver import Alignment, SceneSolver
@@ -27,6 +27,7 @@ from .iteration import CURIteration, CURProblem, CURState, Strip
 from .paper import PaperRobustCUR
 
 _SAMPLED_PIXELS = 2000
+_STOPPED = Stopped(faint=0.02, strong=0.03, own_share=0.8, drift=2.0, despite_motion=False)
 _LEAST_SPREAD = 0.002  # of the scene's range
 
 
@@ -52,7 +53,7 @@ class RobustCUR(SceneSolver):
         polarity: ``"both"``, ``"bright"`` or ``"dark"``.
         align: follow the camera. ``"auto"`` asks the device whether it moves, and skips the work
             if not. ``True`` and ``False`` never wait for the host.
-        hold: for how many frames a target that stops is still reported.
+        hold: for how many frames a target that stops before a still camera is reported.
         window: how many frames are solved at once.
         features: three channels are features, not RGB.
 
@@ -76,8 +77,7 @@ class RobustCUR(SceneSolver):
         window: int = 100,
         features: bool = False,
     ) -> None:
-        memory = Memory(hold, faint=0.02, strong=0.03, own_share=0.8)
-        super().__init__(align, memory, window, features)
+        super().__init__(align, Memory(hold, _STOPPED), window, features)
         self.rank = None if rank is None else check_count("rank", rank)
         iteration = CURIteration(ReweightedShrink(4.0), ProjectionUpdate())
         self.loop = Loop(iteration, iterations, tolerance)

@@ -53,9 +53,9 @@ class PaperTensorRingTV(Solver):
         ranks: int | Sequence[int] | None = None,
         *,
         weights: tuple[float, float, float] = (0.2, 2.0, 20.0),
-        penalty: float = 1.0,
+        penalty: float = 0.03,
         grouping: Grouping = Grouping(),  # noqa: B008 (immutable)
-        threshold: float = 0.06,
+        threshold: float = 0.05,
         iterations: int = 10,
         tolerance: float | None = None,
         window: int = 50,

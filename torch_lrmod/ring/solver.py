@@ -11,7 +11,7 @@ from ..functional.filters import repeat_up, smooth_up
 from ..functional.shrink import gate
 from ..fusing import fused
 from ..loop import Convergence, Loop
-from ..memory import Memory
+from ..memory import Memory, Stopped
 from ..plate import Plate
 from ..scene import Scene
 from ..scene_solver import Alignment, SceneSolver
@@ -25,6 +25,7 @@ from .problem import Reduced, pose_problem, reduce_frames, working_factor
 from .ranks import check_ranks, fit_ranks
 
 _RANKS = (3, 3, 8, 4)
+_STOPPED = Stopped(faint=0.035, strong=0.25, own_share=0.35, drift=0.5, despite_motion=True)
 
 
 class ObjectHead(nn.Module):
@@ -76,8 +77,7 @@ class TensorRingTV(SceneSolver):
         window: int = 100,
         features: bool = False,
     ) -> None:
-        memory = Memory(hold, faint=0.035, strong=0.25, own_share=0.35)
-        super().__init__(align, memory, window, features)
+        super().__init__(align, Memory(hold, _STOPPED), window, features)
         self.ranks = check_ranks(ranks, len(_RANKS))
         steps = TRCoreUpdate(0.003), HalfShrink(2.0), TTVShrink(smoothness, 0.3, steps=3)
         self.loop = Loop(RingIteration(*steps, threshold), iterations, tolerance)
