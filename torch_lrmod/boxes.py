@@ -14,7 +14,7 @@ def detections(result: Result) -> list[list[dict[str, Tensor]]]:
 
     Each frame has a dictionary of tensors on the result's device, as from torchvision's detectors:
 
-    - ``boxes``: ``(N, 4)``, ``x0, y0, x1, y1``, where ``x1`` and ``y1`` are just past the last pixel.
+    - ``boxes``: ``(N, 4)``, ``x0, y0, x1, y1``, with ``x1`` and ``y1`` just past the last pixel.
     - ``scores``: ``(N,)``, the sigmoid of the part's highest score.
     - ``labels``: ``(N,)``, all 1.
     - ``logits``: ``(N,)``, that score itself, which still ranks parts whose sigmoid rounds to 1.

@@ -39,7 +39,9 @@ class Clip(NamedTuple):
         points = sample_scattered(values.shape[2], 2048, video.device)
         present = weight[..., points]
         low, high = quantiles(values[..., points], present, 0.01, 0.99)
-        (black,), (scale,) = (quantiles(x.mT, present.amax(2)[:, None], 0.5) for x in (low, high - low))
+        (black,), (scale,) = (
+            quantiles(x.mT, present.amax(2)[:, None], 0.5) for x in (low, high - low)
+        )
         # A scene that is flat but for its target has no other scale than that.
         return raw._scaled(black, torch.where(scale > 0, scale, _extremes(values, weight)[1]))
 
@@ -136,7 +138,9 @@ class Clip(NamedTuple):
 
 def _extremes(values: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
     """Each clip's least value and its range, both 0 if it has no values."""
-    low, high = (torch.where(weight > 0, sign * values, torch.inf).amin((1, 2), True) for sign in (1, -1))
+    low, high = (
+        torch.where(weight > 0, sign * values, torch.inf).amin((1, 2), True) for sign in (1, -1)
+    )
     return low.nan_to_num(0, 0, 0), (-high - low).nan_to_num(0, 0, 0)
 
 

@@ -12,7 +12,7 @@ _BOX_MARGIN = 3  # so that a box does not hide its target
 
 
 def to_rgb(frames: Tensor, like: Tensor) -> Tensor:
-    """``(1, C, T, H, W)`` as 8-bit ``(T, H, W, 3)``. Other depths are stretched to suit ``like``."""
+    """``(1, C, T, H, W)`` as 8-bit ``(T, H, W, 3)``. Other depths are stretched to ``like``."""
     if frames.dtype != torch.uint8:
         low, high = like.amin((1, 3, 4), keepdim=True), like.amax((1, 3, 4), keepdim=True)
         levels = (frames.to(low.dtype) - low) / (high - low)

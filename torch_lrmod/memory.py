@@ -7,7 +7,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .clip import Clip, lattice
-from .functional.filters import blur, dilate, gradient_energy, gradients, max_pool, mean_pool, repeat_up
+from .functional.filters import (
+    blur,
+    dilate,
+    gradient_energy,
+    gradients,
+    max_pool,
+    mean_pool,
+    repeat_up,
+)
 from .functional.robust import fit_gain
 from .values import check_count
 
@@ -46,7 +54,11 @@ class Memory(nn.Module):
 
     def expire(self, covered: Tensor, moving: Tensor) -> Tensor:
         """Use up the holding time of the clips whose moving camera rules holding out."""
-        return covered if self.stopped.despite_motion else covered + self.hold * moving.view(-1, 1, 1, 1, 1)
+        return (
+            covered
+            if self.stopped.despite_motion
+            else covered + self.hold * moving.view(-1, 1, 1, 1, 1)
+        )
 
     def forward(
         self, clip: Clip, fresh: Tensor, remembered: Tensor, covered: Tensor
@@ -62,7 +74,9 @@ class Memory(nn.Module):
         remembered = offset[..., None].addcmul(gain[..., None], remembered)
 
         new, old = blur(fresh.detach()), blur(remembered.detach())
-        drift = self.stopped.drift**2 * blur(torch.minimum(gradient_energy(new), gradient_energy(old)))
+        drift = self.stopped.drift**2 * blur(
+            torch.minimum(gradient_energy(new), gradient_energy(old))
+        )
         change = ((new - old).square() - drift).amax(1, keepdim=True)
         faint, strong = ((change > level**2).to(new.dtype) for level in self.stopped[:2])
         faint = torch.maximum((blur(blur(faint), 2) > 0.6).to(new.dtype), strong)  # not speckle
@@ -88,10 +102,14 @@ def _region_totals(values: Tensor, regions: Tensor) -> Tensor:
     the neighbours' highest label, then that pixel's own label, so the reach doubles.
     """
     inside = regions[:, 0]
-    labels = torch.arange(1, inside[0].numel() + 1, device=inside.device).view(inside.shape[1:]) * inside
+    labels = (
+        torch.arange(1, inside[0].numel() + 1, device=inside.device).view(inside.shape[1:]) * inside
+    )
     for _ in range(16):
         flat = F.pad((F.max_pool2d(labels, 3, 1, 1) * inside).flatten(1), (1, 0))
         labels = flat.gather(1, flat[:, 1:].long()).view_as(inside)
     index = labels.flatten(1).long()[:, None].expand(-1, values.shape[1], -1)
-    totals = F.pad(torch.zeros_like(values.flatten(2)), (1, 0)).scatter_add(2, index, values.flatten(2))
+    totals = F.pad(torch.zeros_like(values.flatten(2)), (1, 0)).scatter_add(
+        2, index, values.flatten(2)
+    )
     return totals.gather(2, index).view_as(values)

@@ -1,4 +1,4 @@
-"""The plate: one image of the empty scene, which the low-rank models then correct frame by frame."""
+"""The plate: one image of the empty scene, which the low-rank models correct frame by frame."""
 
 from typing import NamedTuple
 
@@ -74,7 +74,9 @@ class Plate(NamedTuple):
         """1 where the plate is known."""
         return self.view(self.known, frames, stride, mask=True)
 
-    def view(self, canvases: Tensor, frames: Frames = ALL, stride: int = 1, mask: bool = False) -> Tensor:
+    def view(
+        self, canvases: Tensor, frames: Frames = ALL, stride: int = 1, mask: bool = False
+    ) -> Tensor:
         """Any canvases from these frames' poses. A still camera's one view serves for all."""
         if self.maps is None:
             return lattice(canvases, stride)
@@ -94,7 +96,9 @@ class Plate(NamedTuple):
         maps = self.maps
         if maps is not None:
             to_canvas = affine.invert(affine.unpool(canvas_size(self.size), factor, maps))
-            maps = affine.compose(affine.compose(to_canvas, maps), affine.unpool(self.size, factor, maps))
+            maps = affine.compose(
+                affine.compose(to_canvas, maps), affine.unpool(self.size, factor, maps)
+            )
         return self._replace(
             images=mean_pool(self.images, factor),
             known=mean_pool(self.known, factor).sign(),

@@ -80,7 +80,12 @@ def _allocate(like: Tensor, shape: tuple[int, ...]) -> Tensor:
     Faulting in an output's small pages takes several times as long as writing it.
     """
     size = math.prod(shape) * like.element_size()
-    if sys.platform != "linux" or not like.is_cpu or torch.compiler.is_compiling() or size < 1 << 22:
+    if (
+        sys.platform != "linux"
+        or not like.is_cpu
+        or torch.compiler.is_compiling()
+        or size < 1 << 22
+    ):
         return like.new_empty(shape)
     pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
     with suppress(OSError):

@@ -41,7 +41,9 @@ class Scene(NamedTuple):
             remembered = (state.background - clip.black) / clip.scale
             fresh, canvas = plate.images, plate.owner[:, max(reported.start - 1, 0), None]
             if atlas is not None:
-                fresh = warp(select(fresh, canvas), affine.invert(take(atlas.poses, canvas)), clip.size)
+                fresh = warp(
+                    select(fresh, canvas), affine.invert(take(atlas.poses, canvas)), clip.size
+                )
             before = memory.expire(state.covered, track.moving)
             remembered, trust, held = memory(clip, fresh, remembered, before)
             covered = (before + (reported.stop - reported.start)) * held

@@ -45,7 +45,9 @@ class SceneSolver(Solver):
             track = Track.still(clip.scale, clip.length)
             return self.split(Scene.build(clip, track, None, self.memory, state, reported))
         ask = self.align == "auto" and not torch.compiler.is_compiling()
-        return self.solve_tracked(clip, self.track(clip, state, reported, ask), state, reported, ask)
+        return self.solve_tracked(
+            clip, self.track(clip, state, reported, ask), state, reported, ask
+        )
 
     def track(self, clip: Clip, state: State | None, reported: slice, ask: bool) -> Track:
         """The camera's track, counted from the frame that ``state`` describes."""
@@ -64,7 +66,7 @@ class SceneSolver(Solver):
             # One by one, so that a still clip is untouched whatever its company.
             clips = [_member((clip, track, state), index) for index in range(len(needs_atlas))]
             return _together([self.solve_tracked(*one, reported, ask) for one in clips])
-        count = None if ask else -(-clip.length // _FRAMES_PER_CANVAS)
+        count = None if ask else 2 + clip.length // _FRAMES_PER_CANVAS
         atlas = Atlas.plan(track, clip.size, count) if all(needs_atlas) else None
         return self.split(Scene.build(clip, track, atlas, self.memory, state, reported))
 

@@ -1,6 +1,7 @@
 """What every solver does the same way: input checks, windows and results."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
@@ -61,7 +62,7 @@ class Solver(nn.Module):
         self.features = features
         self.compiler: tuple[str | None, Any] | None = None
 
-    def compile(self, *, mode: str | None = None, backend: Any = "inductor") -> None:  # type: ignore[override]
+    def compile(self, *, mode: str | None = None, backend: Any = "inductor") -> None:
         """Take the fastest path from now on: compile the heavy pieces, on their first call."""
         self.compiler = mode, backend
 
@@ -98,12 +99,11 @@ class Solver(nn.Module):
 
         ``state`` describes the frame before the first reported one.
         """
-        # Half precision would round faint targets away. The guard must not span a ``yield``.
-        with torch.autocast(video.device.type, enabled=False):
+        with _full_precision(video):
             solution = self.solve(video, valid, state, reported)
         start = reported.start
         while start < reported.stop:
-            with torch.autocast(video.device.type, enabled=False):
+            with _full_precision(video):
                 result = _result(solution, next(solution.parts), start)
             start += result.score.shape[2]
             yield result
@@ -115,6 +115,11 @@ class Solver(nn.Module):
 
     def is_rgb(self, video: Tensor) -> bool:
         return video.shape[1] == 3 and not self.features
+
+
+def _full_precision(video: Tensor) -> AbstractContextManager[Any]:
+    """Autocast would round faint targets away. This guard must not span a ``yield``."""
+    return nullcontext() if video.is_meta else torch.autocast(video.device.type, enabled=False)
 
 
 def unbatch(result: Result) -> Result:
@@ -133,4 +138,6 @@ def _result(solution: Solution, parts: Parts, start: int) -> Result:
     if solution.poses is not None:
         centre = affine.translation(affine.pair((width - 1) / 2, (height - 1) / 2, score))
         motion = affine.conjugate(solution.poses[:, start : start + length], centre)
-    return Result(*parts, score > 0, motion, solution.factors, *solution.convergence, solution.state)
+    return Result(
+        *parts, score > 0, motion, solution.factors, *solution.convergence, solution.state
+    )

@@ -85,7 +85,9 @@ class Stream:
         batch, channels, _, height, width = frames.shape
         if self._frames is None:
             self._frames = frames.new_empty(batch, channels, self.schedule.length, height, width)
-        first, given = ((*x.shape[:2], *x.shape[3:], x.dtype, x.device) for x in (self._frames, frames))
+        first, given = (
+            (*x.shape[:2], *x.shape[3:], x.dtype, x.device) for x in (self._frames, frames)
+        )
         if first != given:
             raise ValueError(
                 f"frames: expected (B, C, H, W, dtype, device) to stay {first}, got {given}; "
@@ -127,5 +129,7 @@ class Stream:
         none = like.double() if like.dtype == torch.float64 else like.float()
         score, count = none[:, :1], none.new_zeros(len(none), dtype=torch.long)
         motion, history = affine.identity(none, len(none), 0), none.new_zeros(len(none), 0)
-        result = Result(none, none, None, score, score > 0, motion, (), count, count > 0, history, self._state)
+        result = Result(
+            none, none, None, score, score > 0, motion, (), count, count > 0, history, self._state
+        )
         return unbatch(result) if self._unbatched else result

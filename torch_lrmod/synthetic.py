@@ -111,4 +111,6 @@ def _offsets(centres: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
 
 
 def _noisy(video: Tensor, noise: float, seed: int) -> Tensor:
-    return video + noise * torch.randn(video.shape, generator=torch.Generator().manual_seed(seed + 1))
+    return video + noise * torch.randn(
+        video.shape, generator=torch.Generator().manual_seed(seed + 1)
+    )

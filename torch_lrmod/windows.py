@@ -13,7 +13,7 @@ class Window(NamedTuple):
 class Schedule(NamedTuple):
     """When to solve which frames. It goes by frame numbers alone, however they arrive.
 
-    Each window ends at the newest frame, and reports on what is not yet reported, short of a margin.
+    Each window ends at the newest frame, and reports on the new frames, short of a margin.
     """
 
     length: int  # of a window

@@ -4,6 +4,8 @@ Products are written element-wise, because TF32 would round a position by a tent
 Unless stated otherwise, the origin is the frame's centre.
 """
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -50,13 +52,13 @@ def pair(x: float, y: float, like: Tensor) -> Tensor:
     return torch.stack([like.new_full((), x), like.new_full((), y)])
 
 
-def corners(size: tuple[int, int], like: Tensor) -> Tensor:
+def corners(size: Sequence[int], like: Tensor) -> Tensor:
     """A frame's corners, ``(2, 4)``."""
     x, y = (size[1] - 1) / 2, (size[0] - 1) / 2
     return torch.stack([pair(i * x, j * y, like) for i in (-1, 1) for j in (-1, 1)], 1)
 
 
-def unpool(size: tuple[int, int], factor: int, like: Tensor) -> Tensor:
+def unpool(size: Sequence[int], factor: int, like: Tensor) -> Tensor:
     """The map from an image pooled by ``factor`` to the image, of this size, that it came from."""
     overhang = pair(-size[1] % factor / 2, -size[0] % factor / 2, like)
     return compose(translation(overhang), factor * identity(like))

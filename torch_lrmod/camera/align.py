@@ -51,12 +51,13 @@ class Align(nn.Module):
     an object, and the camera is still. No gradient flows through the estimate.
 
     Args:
-        key_spacing: frames between key frames.
+        key_spacings: frames between key frames, in each round of refinement. The first is short, so
+            that what slow objects add to the rough chain is still small enough to be undone.
     """
 
-    def __init__(self, key_spacing: int = 8) -> None:
+    def __init__(self, key_spacings: tuple[int, ...] = (2, 8)) -> None:
         super().__init__()
-        self.key_spacing = key_spacing
+        self.key_spacings = key_spacings
 
     @torch.no_grad()
     def forward(self, clip: Clip, before: Tensor | None = None, *, ask: bool = False) -> Track:
@@ -70,7 +71,7 @@ class Align(nn.Module):
         length, side = clip.length + (before is not None), min(clip.size)
         if side < _SMALLEST_SIDE:
             return Track.still(clip.scale, length)
-        factor = 1 if side < 200 else max(2, side // 256)
+        factor = 1 if side < 128 else max(2, side // 256)
         luma, weight = _reduce(clip, before, factor)
         coarse = texture(mean_pool(blur(luma), 2), mean_pool(weight, 2))
         hub = slice(length // 2, length // 2 + 1)
@@ -80,25 +81,31 @@ class Align(nn.Module):
             return Track.still(clip.scale, length)
 
         fine = texture(luma, weight)
-        to_fine = affine.unpool(fine.shape[-2:], 2, fine)
+        to_fine = affine.unpool(fine.shape[2:], 2, fine)
         poses, shots = _link_neighbours(coarse)
-        poses, near = self.refine_on_keys(fine, affine.conjugate(poses, to_fine), shots)
+        poses = affine.conjugate(poses, to_fine)
+        for spacing in self.key_spacings:
+            poses, near = self.refine_on_keys(fine, poses, shots, spacing)
         # Slow objects drag a chain of neighbours along. A direct guess is immune to that.
         shifts = affine.translation(phase_correlate(coarse, coarse[:, hub])).flatten(0, 1)
         direct = affine.conjugate(on_hub.refine(_flat(coarse), shifts, 4, zoom=0.1), to_fine)
         poses, far = self.refine_on_hub(fine, poses, shots, hub, direct)
 
         follow, stay = torch.cat([near, far], 2)
-        moving = ~still & (follow.amax(1) > 0.2) & (follow.sum(1) > 4 * stay.sum(1))
+        moving = ~still & (follow.amax(1) > 0.2) & (follow.sum(1) > 10 * stay.sum(1))
         poses = affine.conjugate(poses, affine.unpool(clip.size, factor, poses))
         return Track(_or_identity(moving[:, None], poses), shots * ~still[:, None], moving)
 
-    def refine_on_keys(self, images: Tensor, poses: Tensor, shots: Tensor) -> tuple[Tensor, Tensor]:
+    def refine_on_keys(
+        self, images: Tensor, poses: Tensor, shots: Tensor, spacing: int
+    ) -> tuple[Tensor, Tensor]:
         time = torch.arange(images.shape[1], device=images.device)
-        keys = slice(None, None, self.key_spacing)
-        key = (time - 1).clamp(min=0) // self.key_spacing  # a key frame's key is the one before it
+        keys = slice(None, None, spacing)
+        key = (time - 1).clamp(min=0) // spacing  # a key frame's key is the one before it
         links = _relink(images, poses, shots, keys, key)
-        return affine.compose(affine.accumulate(links.maps[:, keys])[:, key], links.maps), links.votes
+        return affine.compose(
+            affine.accumulate(links.maps[:, keys])[:, key], links.maps
+        ), links.votes
 
     def refine_on_hub(
         self, images: Tensor, poses: Tensor, shots: Tensor, hub: slice, direct: Tensor
@@ -107,14 +114,18 @@ class Align(nn.Module):
         links = _relink(images, poses, shots, hub, time * 0, direct)
         # A frame that does not match the hub takes the correction of the nearest one that does.
         nearest = ((time - time[:, None]).abs() + len(time) * ~links.sound[:, None]).argmin(2)
-        poses = affine.compose(take(affine.compose(links.maps, affine.invert(poses)), nearest), poses)
+        poses = affine.compose(
+            take(affine.compose(links.maps, affine.invert(poses)), nearest), poses
+        )
         return affine.compose(affine.invert(poses[:, :1]), poses), links.votes
 
 
 def _reduce(clip: Clip, before: Tensor | None, factor: int) -> tuple[Tensor, Tensor]:
     """Pooled luma and its weight, ``(B, T, H, W)``."""
-    parts = [] if before is None else [mean_pool(clip.luma(before), factor)]
-    parts = [(luma, torch.ones_like(luma)) for luma in parts]
+    parts = []
+    if before is not None:
+        luma = mean_pool(clip.luma(before), factor)
+        parts.append((luma, torch.ones_like(luma)))
     for frames in clip.blocks(slice(0, clip.length)):
         values, weight = clip.read(frames)
         parts.append((mean_pool(clip.luma(values), factor), mean_pool(weight, factor)))
@@ -125,7 +136,7 @@ def _reduce(clip: Clip, before: Tensor | None, factor: int) -> tuple[Tensor, Ten
 def _plainly_still(images: Tensor, on_hub: Landmarks) -> Tensor:
     """Whether every frame matches the middle one where it lies, to a small fraction of a pixel."""
     rest = affine.identity(images, len(on_hub.points))
-    matched = (on_hub.mismatch(_flat(images), rest, 2) < _MATCH).float().mean(1)
+    matched = (on_hub.mismatch(_flat(images), rest, 2) < _MATCH).float().mean((1, 2))
     corners = affine.corners(images.shape[-2:], images) / 2
     drift = affine.apply(on_hub.refine(_flat(images), rest, 1), corners) - corners
     return ((matched > 0.2) & (drift.abs().amax((1, 2)) < 0.1)).view(images.shape[:2]).all(1)
@@ -141,7 +152,7 @@ def _link_neighbours(images: Tensor) -> tuple[Tensor, Tensor]:
     landmarks = Landmarks.find(_flat(references), 256)
     maps = affine.translation(phase_correlate(images, references)).flatten(0, 1)
     maps = landmarks.refine(_flat(images), maps, 3)
-    match = (1 - landmarks.mismatch(_flat(images), maps, 2)).relu().mean(1).view_as(usable)
+    match = (1 - landmarks.mismatch(_flat(images), maps, 2)).relu().mean((1, 2)).view_as(usable)
 
     linked = usable & take(usable, previous) & (time > 0)
     padded = F.pad(match * linked, (1, 1))
@@ -152,26 +163,42 @@ def _link_neighbours(images: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _relink(
-    images: Tensor, poses: Tensor, shots: Tensor, keys: slice, key: Tensor, rival: Tensor | None = None
+    images: Tensor,
+    poses: Tensor,
+    shots: Tensor,
+    keys: slice,
+    key: Tensor,
+    rival: Tensor | None = None,
 ) -> Links:
-    """Register frame ``t`` on ``images[:, keys][:, key[t]]``, from the poses or a better ``rival``."""
+    """Register frame ``t`` on ``images[:, keys][:, key[t]]``, from the poses or a ``rival``."""
     landmarks, flat = _landmarks(images, keys, key, 1024), _flat(images)
     maps = rough = affine.compose(affine.invert(poses), poses[:, keys][:, key]).flatten(0, 1)
     if rival is not None:
-        own, theirs = (landmarks.mismatch(flat, m, 4).clamp(max=0.5).mean(1) for m in (rough, rival))
+        own, theirs = (
+            landmarks.mismatch(flat, m, 4).clamp(max=0.5).mean((1, 2)) for m in (rough, rival)
+        )
         maps = torch.where((theirs < own + 0.01)[:, None, None], rival, rough)
     maps = landmarks.refine(flat, maps, 4)
 
-    fits = torch.stack([landmarks.mismatch(flat, m, 4) for m in (maps, affine.identity(maps, len(maps)))])
+    fits = torch.stack(
+        [landmarks.mismatch(flat, m, 4) for m in (maps, affine.identity(maps, len(maps)))]
+    )
     same_shot = (shots == shots[:, keys][:, key]).flatten()
-    sound = same_shot & ((fits[0] < _MATCH).float().mean(1) > 0.2)
+    # A part that matches well, or, in heavy noise, a larger part that matches fairly.
+    well, fairly = ((fits[0] < level).float().mean((1, 2)) for level in (_MATCH, 0.55))
+    sound = same_shot & ((well > 0.2) | (fairly > 0.35))
     maps = affine.invert(torch.where(sound[:, None, None], maps, rough))
-    votes = ((fits < _MATCH) & (fits.flip(0) > 1.5 * fits + 0.02)).float().mean(2) * same_shot
+    follow, stay = ((fits < _MATCH) & (fits.flip(0) > 1.5 * fits + 0.02)).float()
+    # A camera moves things from one side of the frame to the other, if only a horizon.
+    span = torch.maximum(follow.amax(1).mean(1), follow.amax(2).mean(1))
+    votes = torch.stack([follow.mean((1, 2)) * (span > 0.7), stay.mean((1, 2))]) * same_shot
     # Waves move as one for a few frames, so only frames further from their key have a vote.
     lag = torch.arange(shots.shape[1], device=key.device)
     lag = (lag - lag[keys][key]).abs()
     votes = votes * (lag >= min(4, shots.shape[1] // 2)).repeat(len(shots))
-    return Links(maps.unflatten(0, shots.shape), sound.view_as(shots), votes.unflatten(1, shots.shape))
+    return Links(
+        maps.unflatten(0, shots.shape), sound.view_as(shots), votes.unflatten(1, shots.shape)
+    )
 
 
 def _landmarks(images: Tensor, keys: slice, key: Tensor, count: int) -> Landmarks:

@@ -36,7 +36,9 @@ class Atlas(NamedTuple):
 
         # [b, s, t]: how far frame t's corners lie from those of frame s; 0 if t comes earlier.
         relative = affine.compose(affine.invert(poses)[:, :, None], poses[:, None])
-        travel = (affine.apply(relative, corners) - corners) * (time >= time[:, None])[..., None, None]
+        travel = (affine.apply(relative, corners) - corners) * (time >= time[:, None])[
+            ..., None, None
+        ]
         most, least = travel.cummax(2).values, travel.cummin(2).values
         fits = (most - least <= room).flatten(3).all(3)
         ends = (fits & (track.shots[:, None] <= track.shots[..., None])).sum(2)
@@ -52,7 +54,9 @@ class Atlas(NamedTuple):
 
         clips = torch.arange(len(poses), device=poses.device)[:, None]
         middle = (most + least)[clips, starts, ends.gather(1, starts) - 1].mean(-1) / 2
-        return cls(affine.compose(poses[clips, starts], affine.translation(middle.round())), starts, owner)
+        return cls(
+            affine.compose(poses[clips, starts], affine.translation(middle.round())), starts, owner
+        )
 
     def choose_samples(self, track: Track, size: tuple[int, int], count: int) -> Tensor:
         """``(B, A, count)``: the frames from which to paint each canvas.

@@ -25,7 +25,7 @@ def texture(luma: Tensor, weight: Tensor) -> Tensor:
     smooth = blur(luma) / (blur(weight) + 1e-6)
     detail = (smooth - blur(smooth, 2)) * (blur(weight, 2) > 0.7)
     energy = detail.square()
-    typical = 2 * detail.abs().mean((-2, -1), keepdim=True)
+    typical = 2.5 * detail.abs().sqrt().mean((-2, -1), keepdim=True).square()
     return blur(detail * (energy + (typical.square() + 1e-7)).rsqrt())
 
 
@@ -33,7 +33,9 @@ def phase_correlate(images: Tensor, references: Tensor) -> Tensor:
     """The whole-pixel shifts ``(..., 2)`` that take each reference's points to its image's."""
     height, width = images.shape[-2:]
     # Only the rim is tapered: a bell would leave little but the middle, where the objects are.
-    rows, columns = (torch.arange(n, dtype=images.dtype, device=images.device) for n in (height, width))
+    rows, columns = (
+        torch.arange(n, dtype=images.dtype, device=images.device) for n in (height, width)
+    )
     rows, columns = (((n + 1).minimum(len(n) - n) / _BORDER).clamp(max=1) for n in (rows, columns))
     taper = rows[:, None] * columns
     spectrum = torch.fft.rfft2(images * taper) * torch.fft.rfft2(references * taper).conj()
@@ -107,9 +109,11 @@ class Landmarks(NamedTuple):
         return maps
 
     def mismatch(self, images: Tensor, maps: Tensor, patch: int) -> Tensor:
-        """For each square of ``patch²`` landmarks: 0 if the images agree, 1 if unrelated or flat."""
+        """A grid over squares of ``patch²`` landmarks: 0 if they agree, 1 if unrelated or flat."""
         values, seen = self.read(images, maps)
         error = (values - self.values).square()
         energy = values.square() + self.values.square()
-        error, energy = (mean_pool((x * seen).unflatten(2, self.grid), patch) for x in (error, energy))
-        return ((error + 2e-3) / (energy + 2e-3)).flatten(1)
+        error, energy = (
+            mean_pool((x * seen).unflatten(2, self.grid), patch) for x in (error, energy)
+        )
+        return ((error + 2e-3) / (energy + 2e-3))[:, 0]

@@ -38,7 +38,9 @@ def build_parser() -> argparse.ArgumentParser:
     detect.add_argument("--polarity", choices=("both", "bright", "dark"), help="of the targets")
 
     segment = _add_video_command(commands.add_parser("segment", help="segment moving objects"))
-    segment.add_argument("--ranks", type=_ranks, help="of the ring: one, or one per edge as 3,3,8,4")
+    segment.add_argument(
+        "--ranks", type=_ranks, help="of the ring: one, or one per edge as 3,3,8,4"
+    )
     segment.add_argument("--smoothness", type=float, help="the weight of total variation")
     return parser
 
@@ -46,7 +48,9 @@ def build_parser() -> argparse.ArgumentParser:
 def _add_video_command(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
     """Add the options that ``detect`` and ``segment`` share, and return the solver's group."""
     add = parser.add_argument
-    add("input", type=Path, help="a video, a folder or glob of frames, a TIFF stack or a .npy array")
+    add(
+        "input", type=Path, help="a video, a folder or glob of frames, a TIFF stack or a .npy array"
+    )
     add("-o", "--out", type=Path, required=True, help="output folder")
     add("--model", choices=("classic", "paper"), default="classic", help="default: classic")
     add("--device", help="default: a GPU if there is one")

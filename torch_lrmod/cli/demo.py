@@ -19,7 +19,11 @@ _CAPTION = 22  # pixels
 def demo(options: Namespace) -> None:
     options.out.mkdir(parents=True, exist_ok=True)
     cases = (
-        (RobustCUR(), small_targets(_LENGTH, _SIZE, pan=(1.3, 0.4)), "small targets, panning camera"),
+        (
+            RobustCUR(),
+            small_targets(_LENGTH, _SIZE, pan=(1.3, 0.4)),
+            "small targets, panning camera",
+        ),
         (TensorRingTV(), moving_objects(_LENGTH, _SIZE), "moving objects, drifting light"),
     )
     height, width = _SIZE
@@ -36,7 +40,11 @@ def demo(options: Namespace) -> None:
 
         frames, background = (to_rgb(x, scene.background) for x in (scene.video, result.background))
         marked = annotate(frames, result, boxes=isinstance(solver, RobustCUR))
-        panels = {f"input: {title}": frames, f"{name}: background": background, "detections": marked}
+        panels = {
+            f"input: {title}": frames,
+            f"{name}: background": background,
+            "detections": marked,
+        }
         for column, (caption, pictures) in enumerate(panels.items()):
             left, top = column * width, row * (height + _CAPTION)
             ImageDraw.Draw(sheet).text((left + 4, top + 3), caption, "black", font_size=14)

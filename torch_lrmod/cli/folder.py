@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Any
 
 _MARKER, _STAGING = "UNFINISHED.txt", "unfinished"
-_RESULTS = ("masks", "background", "detections.csv", "scores.npy", "overlay.mp4", "run.json", _MARKER)
+_RESULTS = (
+    "masks",
+    "background",
+    "detections.csv",
+    "scores.npy",
+    "overlay.mp4",
+    "run.json",
+    _MARKER,
+)
 
 
 def check_folder(out: Path, source: Path, overwrite: bool) -> None:
@@ -19,7 +27,9 @@ def check_folder(out: Path, source: Path, overwrite: bool) -> None:
     if any(source.resolve().is_relative_to(path.resolve()) for path in earlier):
         raise ValueError(f"{source}: the results would replace this input; choose another --out")
     if earlier and not (out / "run.json").is_file():
-        raise ValueError(f"{earlier[0]}: lrmod did not write this; move it, or choose another --out")
+        raise ValueError(
+            f"{earlier[0]}: lrmod did not write this; move it, or choose another --out"
+        )
     if earlier and not overwrite:
         raise ValueError(f"{out}: it holds earlier results; pass --overwrite to replace them")
 

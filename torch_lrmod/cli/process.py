@@ -46,11 +46,15 @@ def process(options: Namespace) -> None:
     settings = {"version": __version__, **vars(options), "device": device, "delay": stream.delay}
 
     with ExitStack() as stack:
-        bar = stack.enter_context(tqdm(total=footage.count, unit="frame", leave=False, disable=None))
+        bar = stack.enter_context(
+            tqdm(total=footage.length, unit="frame", leave=False, disable=None)
+        )
         results = _results(stream, footage, device, stack.enter_context(ThreadPoolExecutor(1)))
         first = next(results)  # most bad input fails here, before anything is written
         folder = stack.enter_context(results_folder(options.out, settings))
-        writers = [stack.enter_context(writer) for writer in _writers(options, folder, footage.rate)]
+        writers = [
+            stack.enter_context(writer) for writer in _writers(options, folder, footage.rate)
+        ]
         pool = stack.enter_context(ThreadPoolExecutor(1))
         pending: list[Future[None]] = []
         count = 0
@@ -88,7 +92,9 @@ def _results(
     yield from paired(stream.drain())
 
 
-def _writers(options: Namespace, folder: Path, rate: float) -> Iterator[AbstractContextManager[write.Writer]]:
+def _writers(
+    options: Namespace, folder: Path, rate: float
+) -> Iterator[AbstractContextManager[write.Writer]]:
     yield write.write_masks(folder / "masks")
     yield write.write_detections(folder / "detections.csv")
     if options.save_scores:
@@ -101,7 +107,9 @@ def _writers(options: Namespace, folder: Path, rate: float) -> Iterator[Abstract
 
 def _solver(options: Namespace) -> Solver:
     model = _MODELS[options.command, options.model]
-    given = {name: value for name in SOLVER_OPTIONS if (value := vars(options).get(name)) is not None}
+    given = {
+        name: value for name in SOLVER_OPTIONS if (value := vars(options).get(name)) is not None
+    }
     for name in given.keys() - inspect.signature(model).parameters.keys():
         raise ValueError(f"--{name} does not apply to --model {options.model}")
     if "align" in given:

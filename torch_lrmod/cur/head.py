@@ -11,14 +11,11 @@ from ..camera import affine
 from ..functional.filters import (
     blur,
     dilate,
-    erode,
-    gradient_energy,
     max_pool,
     mean_pool,
     min_pool,
     repeat_up,
     ring_max,
-    smooth_up,
 )
 from ..functional.shrink import gate
 from ..values import Positive, check_count
@@ -37,6 +34,7 @@ class Sightings(NamedTuple):
     # then a slope and an intercept that take `smooth` above 0 on the spot's own pixels.
     spots: Tensor
     peaks: Tensor  # (B, C, T, H/4, W/4): the strongest spot centred in each cell
+    specks: Tensor  # (B, C, T, 1, 1): how far from Gaussian each frame's noise is
 
 
 class _Cells(NamedTuple):
@@ -76,10 +74,14 @@ class SpotHead(nn.Module):
 
     reach = 8  # frames each way along a path
 
-    def __init__(self, threshold: float = 6.2, polarity: Polarity = "both", scales: int = 3) -> None:
+    def __init__(
+        self, threshold: float = 6.2, polarity: Polarity = "both", scales: int = 3
+    ) -> None:
         super().__init__()
         if polarity not in _POLARITIES:
-            raise ValueError(f"polarity: expected one of {', '.join(_POLARITIES)}, got {polarity!r}")
+            raise ValueError(
+                f"polarity: expected one of {', '.join(_POLARITIES)}, got {polarity!r}"
+            )
         self.polarity = polarity
         self.scales = check_count("scales", scales)
         self.noise = LocalNoise()
@@ -88,10 +90,9 @@ class SpotHead(nn.Module):
         self.ring_allowance = Positive(1.7)  # a ring's maximum is high from noise alone
         self.compactness = Positive(0.25)  # the share of its contrast by which a spot leads
         self.frame_weight = Positive(3.0)
-        self.edge_discount = Positive(0.35)
         self.scale_discount = Positive(0.8)
         self.path_weight = Positive(3.0)
-        self.path_noise = Positive(3.25)  # the mean strength of the best path through noise
+        self.path_noise = Positive(3.35)  # the mean strength of the best path through noise
         self.path_cap = Positive(4.6)  # one bright flash is no path
         self.echo = Positive(0.28)  # of the strongest spot nearby
         self.outline = Positive(0.55)  # of the peak
@@ -104,8 +105,8 @@ class SpotHead(nn.Module):
         sightings = self.sight(residual, scene)
         return self.score(sightings, self.with_neighbours(sightings.peaks, None, None))
 
-    def sight(self, residual: Tensor, scene: Tensor) -> Sightings:
-        """Find spots frame by frame."""
+    def sight(self, residual: Tensor, scene: Tensor, moving: Tensor | float = 0.0) -> Sightings:
+        """Find spots frame by frame. ``moving`` is 1 where the background had to be warped."""
         smooth = blur(residual, middle=3)
         levels = [_Cells.of(smooth, scene)]
         for _ in range(1, self.scales):
@@ -113,7 +114,7 @@ class SpotHead(nn.Module):
             coarser = _Cells.of(blur(finer.mean, middle=3), finer.scene)
             levels.append(coarser._replace(top=max_pool(finer.top, 2)))
         specks = speckiness(levels[0].grain)
-        found = [self.sight_at(cells, specks, scale) for scale, cells in enumerate(levels)]
+        found = [self.sight_at(cells, specks, moving, scale) for scale, cells in enumerate(levels)]
         peaks, spots = zip(*found, strict=True)
 
         best = spots[-1]
@@ -122,12 +123,18 @@ class SpotHead(nn.Module):
             # The finer scale keeps neighbours apart, so it wins whenever it sees the spot well.
             enough = torch.maximum(self.threshold(), best[0] / 2)
             best = _choose(own, best, torch.minimum(best[0], enough) - own[0])
-        return Sightings(smooth, best, reduce(torch.maximum, [max_pool(peaks[0], 2), *peaks[1:2]]))
+        return Sightings(
+            smooth, best, reduce(torch.maximum, [max_pool(peaks[0], 2), *peaks[1:2]]), specks
+        )
 
-    def sight_at(self, cells: _Cells, specks: Tensor, scale: int) -> tuple[Tensor, Tensor]:
+    def sight_at(
+        self, cells: _Cells, specks: Tensor, moving: Tensor | float, scale: int
+    ) -> tuple[Tensor, Tensor]:
         """The strength in each cell at one scale, and the best spot near it."""
         surround = blur(blur(cells.mean), 2)
-        unit = self.noise(cells.mean - surround, cells.grain, cells.scene, specks).reciprocal()
+        unit = self.noise(
+            cells.mean - surround, cells.grain, cells.scene * (1 + moving), specks
+        ).reciprocal()
         signs = affine.pair(1, -1, unit).view(2, 1, 1, 1, 1, 1)
         sign, peak, dip, top = (x[_POLARITIES[self.polarity]] for x in (signs, *cells[2:]))
 
@@ -135,12 +142,18 @@ class SpotHead(nn.Module):
         contrast = (peak - base) * unit
         # A lead must grow with the contrast, or the tip of any bright branch would have enough.
         need = self.compactness() * (self.threshold() - contrast).clamp(max=0)
-        lead = (need.addcmul(peak - ring_max(peak), unit) + self.ring_allowance()) * self.ring_weight()
+        lead = (
+            need.addcmul(peak - ring_max(peak), unit) + self.ring_allowance()
+        ) * self.ring_weight()
         frame_lead = need.addcmul(seen - ring_max(seen), unit) * self.frame_weight()
-        # Beside a bright edge no spot leads in the frame, but a strong one still tops the mean.
-        over_mean = (seen - blur(seen)) * unit
-        frame_lead = torch.maximum(frame_lead, torch.minimum(2 * over_mean, lead) * self.edge_discount())
-        strength = reduce(torch.minimum, (contrast, lead, frame_lead)) * self.scale_discount() ** scale
+        # On texture no spot leads in the frame. It still counts if it is not the hole that a spot
+        # in the background leaves, though in clutter or after a warp it counts for less.
+        unexplained = contrast.addcmul((dip - ring_max(dip)).relu(), unit, value=-2)
+        trust = 1 - 0.75 * (specks + 0.2 * moving).clamp(max=1)
+        frame_lead = torch.maximum(frame_lead, torch.minimum(unexplained, lead) * trust)
+        strength = (
+            reduce(torch.minimum, (contrast, lead, frame_lead)) * self.scale_discount() ** scale
+        )
 
         # A wide spot lifts its own surround, and any spot reaches into the cells around its peak.
         level = torch.minimum(base, blur(surround, 4) * sign).lerp(dilate(top), self.outline())
@@ -149,20 +162,25 @@ class SpotHead(nn.Module):
         return reduce(torch.maximum, strength), spots
 
     def with_neighbours(self, peaks: Tensor, before: Tensor | None, after: Tensor | None) -> Tensor:
-        """Peaks, with ``reach`` frames more at each end: from the frames around, or else neutral."""
+        """Peaks, with ``reach`` frames more at each end: those given, or else neutral ones."""
         neutral = self.path_noise().expand(*peaks.shape[:2], self.reach, *peaks.shape[3:])
         before = neutral if before is None else before[:, :, -self.reach :]
-        return torch.cat([before, peaks, neutral if after is None else after[:, :, : self.reach]], 2)
+        return torch.cat(
+            [before, peaks, neutral if after is None else after[:, :, : self.reach]], 2
+        )
 
     def score(self, sightings: Sightings, path: Tensor) -> Tensor:
         """The logit. ``path`` is the sightings' peaks :meth:`with_neighbours`."""
-        smooth, (strength, slope, intercept), peaks = sightings
-        support = self.path_weight() * self.path_support(path)
+        smooth, (strength, slope, intercept), peaks, specks = sightings
+        # Clutter recurs from frame to frame, so a path says less where there is some.
+        support = self.path_weight() * (1 - 0.7 * specks) * self.path_support(path)
         # A strong target leaves ripples in the background around it.
         bar = torch.maximum(self.threshold() - support, self.echo() * dilate(peaks, 3))
         margin = strength - repeat_up(bar, 2, strength)
         # Steep inside the outline, so that a spot's own pixels score its margin.
-        margin, slope, intercept = (repeat_up(x, 2, smooth) for x in (margin, 200 * slope, 200 * intercept))
+        margin, slope, intercept = (
+            repeat_up(x, 2, smooth) for x in (margin, 200 * slope, 200 * intercept)
+        )
         outline = F.leaky_relu(intercept.addcmul(slope, smooth), 0.02)
         score = torch.minimum(margin, outline)
         return score.amax(1, keepdim=True) if score.shape[1] > 1 else score

@@ -55,10 +55,14 @@ class CURIteration(nn.Module):
         self.update = update
 
     def forward(self, state: CURState, problem: CURProblem) -> CURState:
-        return CURState(self.fit(state.frames, problem.frames), self.fit(state.pixels, problem.pixels))
+        return CURState(
+            self.fit(state.frames, problem.frames), self.fit(state.pixels, problem.pixels)
+        )
 
     def fit(self, factors: Factors, strip: Strip) -> Factors:
         low_rank = factors.images((-1, 1))[..., 0].mT  # laid out frame by frame, like the video
         residual = strip.values - low_rank
         # A missing value takes the model's, so it pulls in no direction.
-        return self.update(factors, torch.addcmul(low_rank, residual - self.shrink(residual), strip.weight))
+        return self.update(
+            factors, torch.addcmul(low_rank, residual - self.shrink(residual), strip.weight)
+        )

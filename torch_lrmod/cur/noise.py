@@ -20,10 +20,9 @@ class LocalNoise(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.floor = Positive(0.0022)  # of the scene's range
-        self.caution = Positive(0.35)  # how much more to ask where the noise is not Gaussian
         self.clutter_weight = Positive(3.2)
-        self.edge_leak = Positive(0.04)
-        self.spot_leak = Positive(0.09)
+        self.edge_leak = Positive(0.025)
+        self.spot_leak = Positive(0.05)
 
     def forward(self, detail: Tensor, grain: Tensor, scene: Tensor, specks: Tensor) -> Tensor:
         """From each cell's departure from its surround, its range, and its mean in the scene.
@@ -41,7 +40,7 @@ class LocalNoise(nn.Module):
 
         edges = self.edge_leak() ** 2 * blur(gradient_energy(scene))
         spots = self.spot_leak() ** 2 * dilate((scene - blur(blur(scene), 2)).square())
-        return (smooth_up(variance, 4, detail) + (edges + spots)).sqrt() * (1 + self.caution() * specks)
+        return (smooth_up(variance, 4, detail) + (edges + spots)).sqrt()
 
 
 def speckiness(grain: Tensor) -> Tensor:

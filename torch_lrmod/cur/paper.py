@@ -18,7 +18,7 @@ from .iteration import CURIteration, CURProblem, CURState, Strip
 
 
 class PaperRobustCUR(Solver):
-    """Minimise ``½‖Y − UV − S‖² + λ‖S‖_{w,1}`` on ``4r·ln(pixels)`` rows and ``0.3r·ln(T)`` columns.
+    """Minimise ``½‖Y − UV − S‖² + λ‖S‖_{w,1}`` on ``4r·ln(HW)`` pixels and ``0.3r·ln(T)`` frames.
 
     This is the paper's Algorithm 1, with the repairs that ``docs/mathematics.md`` lists. It has no
     alignment, no model of the noise and no memory from one window to the next.
@@ -63,8 +63,12 @@ class PaperRobustCUR(Solver):
         values, weight = clip.read()
         length, area = clip.length, math.prod(clip.size)
         fitting = max(1, min(10, length // 3))
-        rank = fit_rank("rank", self.rank, fitting, min(length, area), f"{length} frames of {clip.size}")
-        frames = sample_evenly(length, max(rank, round(0.3 * rank * math.log(length))), video.device)
+        rank = fit_rank(
+            "rank", self.rank, fitting, min(length, area), f"{length} frames of {clip.size}"
+        )
+        frames = sample_evenly(
+            length, max(rank, round(0.3 * rank * math.log(length))), video.device
+        )
         pixels = sample_scattered(area, max(rank, round(4 * rank * math.log(area))), video.device)
 
         filled = values.addcmul(1 - weight, weighted_mean(values, weight, 2))
@@ -73,7 +77,9 @@ class PaperRobustCUR(Solver):
             Strip.of(values[:, :, frames], weight[:, :, frames]),
             Strip.of(values.flatten(3)[..., pixels], weight.flatten(3)[..., pixels]),
         )
-        start = CURState(Factors(basis, coefficients[..., frames]), Factors(basis[:, :, pixels], coefficients))
+        start = CURState(
+            Factors(basis, coefficients[..., frames]), Factors(basis[:, :, pixels], coefficients)
+        )
         fitted, convergence = self.loop(start, problem)
         factors = self.merge(fitted.frames, fitted.pixels, pixels)
 
@@ -94,5 +100,7 @@ def _truncated_svd(matrix: Tensor, rank: int) -> Factors:
     exact = matrix.detach().double()
     values, vectors = torch.linalg.eigh(exact.mT @ exact)
     values = values[..., -rank:].clamp(min=1e-8 * values[..., -1:] + 1e-12)
-    root, vectors = (x.to(matrix.dtype) for x in (values[..., None] ** 0.25, vectors[..., -rank:].mT))
+    root, vectors = (
+        x.to(matrix.dtype) for x in (values[..., None] ** 0.25, vectors[..., -rank:].mT)
+    )
     return Factors(((vectors / root) @ matrix.mT).mT, vectors * root)

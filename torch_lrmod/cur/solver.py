@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -64,6 +64,8 @@ class RobustCUR(SceneSolver):
     tensor([[16, 12]])
     """
 
+    paper = PaperRobustCUR  # `paper()` gives the published model and settings
+
     def __init__(
         self,
         rank: int | None = None,
@@ -83,11 +85,6 @@ class RobustCUR(SceneSolver):
         self.loop = Loop(iteration, iterations, tolerance)
         self.merge = CURMerge()
         self.head = SpotHead(threshold, polarity)
-
-    @staticmethod
-    def paper(**options: Any) -> PaperRobustCUR:
-        """The published model and settings. :class:`PaperRobustCUR` lists the options."""
-        return PaperRobustCUR(**options)
 
     def split(self, scene: Scene) -> Solution:
         clip = scene.clip
@@ -125,7 +122,10 @@ class RobustCUR(SceneSolver):
         clip, reported, reach = scene.clip, scene.reported, self.head.reach
         in_reach = slice(max(0, reported.start - reach), min(clip.length, reported.stop + reach))
         blocks = clip.blocks(in_reach, least=reach)
-        sighted = (self.sight(clip.crop(b), scene.plate.crop(b), factors.crop(b)) for b in blocks)
+        moving = scene.moving.view_as(clip.scale).to(clip.scale.dtype)
+        sighted = (
+            self.sight(clip.crop(b), scene.plate.crop(b), factors.crop(b), moving) for b in blocks
+        )
         current, before = next(sighted), None
         for block in blocks:
             following = current if block.stop == in_reach.stop else next(sighted)
@@ -138,13 +138,13 @@ class RobustCUR(SceneSolver):
             current, before = following, current.sightings.peaks
 
     @fused
-    def sight(self, clip: Clip, plate: Plate, factors: Factors) -> _Block:
+    def sight(self, clip: Clip, plate: Plate, factors: Factors, moving: Tensor) -> _Block:
         values, weight = clip.read()
         weight, empty = weight * plate.sees(), plate.view(plate.images)
         background = plate.light(empty) + factors.images(clip.size)
         residual = (values - background) * weight
-        views = (clip.luma(x) if clip.rgb else x for x in (residual, empty))
-        return _Block(background, residual, weight, self.head.sight(*views))
+        seen, empty = (clip.luma(x) if clip.rgb else x for x in (residual, empty))
+        return _Block(background, residual, weight, self.head.sight(seen, empty, moving))
 
     @fused
     def finish(self, clip: Clip, block: _Block, path: Tensor) -> Parts:

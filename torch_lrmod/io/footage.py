@@ -13,10 +13,12 @@ class Footage(NamedTuple):
     """Frames that are decoded as they are read."""
 
     frames: Iterator[np.ndarray]  # each (H, W) or (H, W, 3), at the file's own precision
-    count: int | None  # if known beforehand
+    length: int | None  # if known beforehand
     rate: float = 30.0  # frames per second
 
 
 def check_size(path: Path, width: int, height: int) -> None:
     if width * height > _MOST_PIXELS:
-        raise ValueError(f"{path}: its {width}x{height} frames are past the limit of 8K (8192x4320)")
+        raise ValueError(
+            f"{path}: its {width}x{height} frames are past the limit of 8K (8192x4320)"
+        )

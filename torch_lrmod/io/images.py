@@ -39,7 +39,9 @@ def _decode(paths: Sequence[Path], colour: bool) -> Iterator[np.ndarray]:
                 elif _depth(page) == 16:  # Pillow would keep only 8 bits of each channel
                     frame = next(open_movie(path, grey=not colour).frames)
                 else:
-                    frame = np.asarray(ImageOps.exif_transpose(page).convert("RGB" if colour else "L"))
+                    frame = np.asarray(
+                        ImageOps.exif_transpose(page).convert("RGB" if colour else "L")
+                    )
                 yield np.stack([frame] * 3, -1) if colour and frame.ndim == 2 else frame
 
 

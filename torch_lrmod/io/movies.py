@@ -27,7 +27,9 @@ def _decode(path: Path, grey: bool) -> Iterator[np.ndarray]:
                 first, last = min(first, stamp), max(last, stamp + (packet.duration or 0))
             for frame in packet.decode():
                 if packet.is_corrupt or frame.is_corrupt:
-                    raise ValueError(f"{path}: the video is damaged or cut short near frame {packets}")
+                    raise ValueError(
+                        f"{path}: the video is damaged or cut short near frame {packets}"
+                    )
                 yield _pixels(frame, grey)
         if packets and stream.time_base:
             _check_whole(path, stream, packets, float((last - min(first, 0)) * stream.time_base))

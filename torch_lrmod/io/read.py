@@ -78,7 +78,7 @@ def _open_array(path: Path, grey: bool) -> Footage:
     check_size(path, stack.shape[2], stack.shape[1])
     frames = (frame.astype(frame.dtype.newbyteorder("=")) for frame in stack)
     if grey and stack.shape[3:] == (3,):
-        frames = (frame @ np.float32([0.299, 0.587, 0.114]) for frame in frames)
+        frames = (frame @ np.array([0.299, 0.587, 0.114], np.float32) for frame in frames)
     return Footage(frames, len(stack))
 
 

@@ -54,7 +54,9 @@ def write_detections(path: Path) -> Iterator[Writer]:
         for number, found in enumerate(detections(result)[0], first):
             columns = (found[name].tolist() for name in ("centroids", "boxes", "areas", "logits"))
             for (x, y), box, area, score in zip(*columns, strict=True):
-                table.writerow([number, f"{x:.2f}", f"{y:.2f}", *map(int, box), area, f"{score:.4g}"])
+                table.writerow(
+                    [number, f"{x:.2f}", f"{y:.2f}", *map(int, box), area, f"{score:.4g}"]
+                )
         file.flush()
 
     with path.open("w", newline="", encoding="utf-8") as file:
@@ -90,7 +92,9 @@ def write_overlay(path: Path, rate: float, boxes: bool) -> Iterator[Writer]:
         height, width = pictures.shape[1:3]
         if first == 0:
             stream.height, stream.width = height + height % 2, width + width % 2  # as H.264 needs
-        for picture in torch.nn.functional.pad(pictures, (0, 0, 0, width % 2, 0, height % 2)).numpy():
+        for picture in torch.nn.functional.pad(
+            pictures, (0, 0, 0, width % 2, 0, height % 2)
+        ).numpy():
             movie.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
 
     with av.open(str(path.resolve()), "w") as movie:

@@ -53,7 +53,12 @@ class ADMMIteration(nn.Module):
     """
 
     def __init__(
-        self, update: nn.Module, sparse: nn.Module, sparser: nn.Module, smooth: nn.Module, growth: float
+        self,
+        update: nn.Module,
+        sparse: nn.Module,
+        sparser: nn.Module,
+        smooth: nn.Module,
+        growth: float,
     ) -> None:
         super().__init__()
         self.update = update
@@ -66,7 +71,9 @@ class ADMMIteration(nn.Module):
         penalty = state.penalty
         video = state.background.lerp(problem.video, problem.weight)
         first, second = state.video_multiplier / penalty, state.moving_multiplier / penalty
-        ring, background = self.fit(state.ring, video - state.moving + first, problem.groups, penalty)
+        ring, background = self.fit(
+            state.ring, video - state.moving + first, problem.groups, penalty
+        )
 
         scaled = penalty / problem.unit
         both = (video - background + state.dynamic + state.objects + first - second) / 2
@@ -85,10 +92,14 @@ class ADMMIteration(nn.Module):
             (penalty * self.growth()).clamp(max=1e4),
         )
 
-    def fit(self, ring: Ring, video: Tensor, groups: PatchGroups, penalty: Tensor) -> tuple[Ring, Tensor]:
+    def fit(
+        self, ring: Ring, video: Tensor, groups: PatchGroups, penalty: Tensor
+    ) -> tuple[Ring, Tensor]:
         tensors = nct(video, groups)
         batch = tensors.shape[:2]
         penalty = penalty.view(-1, 1, 1).repeat_interleave(batch[1], 0)
-        ring = self.update(map_tensors(lambda x: x.flatten(0, 1), ring), tensors.flatten(0, 1), penalty)
+        ring = self.update(
+            map_tensors(lambda x: x.flatten(0, 1), ring), tensors.flatten(0, 1), penalty
+        )
         background = nct_inverse(ring_contract(ring.cores).unflatten(0, batch), groups)
         return map_tensors(lambda x: x.unflatten(0, batch), ring), background

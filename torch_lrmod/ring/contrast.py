@@ -23,7 +23,8 @@ class Contrast(nn.Module):
         self.floor = Positive(0.039)  # of the scene's range
         self.edge_leak = Positive(0.3)
         self.chroma_weight = Positive(1.33)
-        self.texture_weight = Positive(2.0)
+        self.texture_weight = Positive(2.5)
+        self.texture_cap = Positive(6.0)
 
     def forward(self, residual: Tensor, variance: Tensor, plate: Tensor, rgb: bool) -> Tensor:
         """``(B, C, T, H, W)``, as luma and chroma if ``rgb``, to ``(B, 1, T, H, W)``."""
@@ -32,8 +33,11 @@ class Contrast(nn.Module):
         floor = self.floor() ** 2 * (0.5 + plate[:, :levels].clamp(0, 1))
         level = residual[:, :levels]
         texture = blur((level - blur(level)).square())
-        energy = (level * level).addcmul(texture, self.texture_weight()) / (expected[:, :levels] + floor)
-        energy = energy.mean(1, keepdim=True) if levels > 1 else energy
+        unit = 1 / (expected[:, :levels] + floor)
+        # Texture alone is capped short of an object's contrast, or it would fatten every outline.
+        energy = torch.minimum(texture * (unit * self.texture_weight()), self.texture_cap())
+        energy = energy.addcmul(level * level, unit)
+        energy = energy.sum(1, keepdim=True) if levels > 1 else energy
         for channel in range(levels, residual.shape[1]):
             chroma, noise = residual[:, channel, None], expected[:, channel, None]
             energy = energy.addcdiv(chroma * chroma, noise + floor / self.chroma_weight() ** 2)

@@ -99,7 +99,9 @@ class RingIteration(nn.Module):
         samples = residual[:, :, problem.samples], 1 - dilate(taken[:, :, problem.samples], 2)
         variance = clear_variance(*samples, problem.variance)
         contrast = self.contrast(residual, variance, problem.empty, problem.rgb)
-        objects, dual = self.smooth(self.evidence(contrast, problem), state.dual, guide=problem.guide)
+        objects, dual = self.smooth(
+            self.evidence(contrast, problem), state.dual, guide=problem.guide
+        )
         return RingState(ring, changes, variance, contrast, objects, dual)
 
     def evidence(self, contrast: Tensor, problem: RingProblem) -> Tensor:

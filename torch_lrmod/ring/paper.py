@@ -44,7 +44,7 @@ class PaperTensorRingTV(Solver):
         weights: λ₁, λ₂ and λ₃, in units of ``1/√(max(H, W)·T)``.
         penalty: the first β. It grows by a fifth at each iteration.
         grouping: NCT's sizes.
-        threshold: the mask is where ``W`` exceeds this, for a clip scaled to [0, 1].
+        threshold: the mask is where both ``W`` and ``T`` exceed this, for a clip scaled to [0, 1].
         iterations, tolerance, window, features: as for :class:`TensorRingTV`.
     """
 
@@ -81,7 +81,9 @@ class PaperTensorRingTV(Solver):
         fitted, convergence = self.loop(self.start(problem), problem)
 
         parts = [x[:, :, reported] for x in (fitted.background, fitted.objects, fitted.dynamic)]
-        energy = parts[1].square().sum(1, keepdim=True) / (1 if clip.rgb else values.shape[1])
+        # Total variation spreads W beyond an object's outline, where T is 0.
+        sizes = (x[:, :, reported].square().sum(1, True) for x in (fitted.objects, fitted.moving))
+        energy = torch.minimum(*sizes)
         score = (energy + 1e-12).sqrt() / self.threshold() - 1
         background, objects, dynamic = (clip.from_opponent(x) for x in parts)
         whole = Parts.restore(clip, (background, objects, dynamic, score), weight[:, :, reported])

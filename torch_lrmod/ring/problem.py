@@ -50,10 +50,14 @@ def pose_problem(scene: Scene, small: Plate, frames: Reduced) -> tuple[RingProbl
         # With nothing remembered, only the pixels around can say what lies behind a slow object.
         plate = scene.plate.view(scene.plate.images, slice(0, 1))
         holes = find_dwellers(restless[:, :1] if clip.rgb else restless.mean(1, keepdim=True))
-        repair = paint_out(clip, plate, repeat_up(holes, factor, plate) * ~scene.moving.view_as(clip.scale))
+        repair = paint_out(
+            clip, plate, repeat_up(holes, factor, plate) * ~scene.moving.view_as(clip.scale)
+        )
         pooled = clip.to_opponent(mean_pool(repair, factor))
         residual, empty = residual.addcmul(pooled, weight, value=-1), empty + pooled
 
     down, across = (_EDGE**2 / luma.diff(dim=dim).square().add_(_EDGE**2) for dim in (-2, -1))
     coarse = mean_pool(residual, RING_POOL)
-    return RingProblem(residual, coarse, weight, empty, (down, across), variance, samples, clip.rgb), repair
+    return RingProblem(
+        residual, coarse, weight, empty, (down, across), variance, samples, clip.rgb
+    ), repair

@@ -1,7 +1,7 @@
 """Moving objects by a tensor ring, total variation and l½."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -59,10 +59,12 @@ class TensorRingTV(SceneSolver):
     >>> video = torch.zeros(20, 32, 64)
     >>> for t in range(20):
     ...     video[t, 10:22, 2 * t : 2 * t + 12] = 1
-    >>> out = TensorRingTV()(video)
-    >>> bool((out.mask[0, 0] == video).float().mean() > 0.98)
-    True
+    >>> from torch_lrmod import detections
+    >>> detections(TensorRingTV()(video))[0][7]["centroids"]
+    tensor([[19.5000, 15.5000]])
     """
+
+    paper = PaperTensorRingTV  # `paper()` gives the published model and settings
 
     def __init__(
         self,
@@ -87,11 +89,6 @@ class TensorRingTV(SceneSolver):
     def iteration(self) -> RingIteration:
         return cast(RingIteration, self.loop.iteration)
 
-    @staticmethod
-    def paper(**options: Any) -> PaperTensorRingTV:
-        """The published model and settings. :class:`PaperTensorRingTV` lists the options."""
-        return PaperTensorRingTV(**options)
-
     def split(self, scene: Scene) -> Solution:
         clip, factor = scene.clip, working_factor(scene.clip.size)
         small = scene.plate.pooled(factor)
@@ -107,7 +104,9 @@ class TensorRingTV(SceneSolver):
 
         state = scene.state((fitted.variance + 1e-12).sqrt())
         blocks = clip.blocks(scene.reported)
-        return Solution((parts(b) for b in blocks), scene.poses, fitted.ring.cores, convergence, state)
+        return Solution(
+            (parts(b) for b in blocks), scene.poses, fitted.ring.cores, convergence, state
+        )
 
     @fused
     def reduce(self, clip: Clip, small: Plate) -> Reduced:

@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+from torch_lrmod import RobustCUR, TensorRingTV
+
+settings.register_profile(
+    "quick",
+    max_examples=20,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+DEFAULTS = {"cur": RobustCUR, "ring": TensorRingTV}
+PAPERS = {
+    "cur-paper": RobustCUR.paper,
+    "ring-paper": TensorRingTV.paper,
+}
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
+def device(request):
+    return torch.device(request.param)
+
+
+@pytest.fixture(params=DEFAULTS)
+def make_default(request):
+    return DEFAULTS[request.param]
+
+
+@pytest.fixture(params=DEFAULTS | PAPERS)
+def make_solver(request):
+    return (DEFAULTS | PAPERS)[request.param]
+
+
+@pytest.fixture
+def data():
+    if "LRMOD_DATA" not in os.environ:
+        pytest.skip("set LRMOD_DATA to a folder of labelled video")
+    return Path(os.environ["LRMOD_DATA"])

@@ -1,0 +1,141 @@
+import csv
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from footage import save_frames, save_movie
+from PIL import Image
+from scenes import f_measure
+
+from torch_lrmod import RobustCUR, read_video
+from torch_lrmod.cli import main
+from torch_lrmod.synthetic import moving_objects, small_targets
+
+
+def lrmod(*words):
+    return main([str(word) for word in words])
+
+
+def as_bytes(video):
+    return (255 * video.clamp(0, 1)).round().byte()[0].movedim(0, -1).squeeze(-1).numpy()
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def frames(tmp_path):
+    return save_frames(tmp_path / "frames", as_bytes(small_targets(12, (32, 40)).video))
+
+
+def test_detect_locates_fast_targets_in_the_right_frames(tmp_path):
+    scene = small_targets(130, (97, 161), widths=(1.3,), speed=8, snr=10)
+    movie, out = save_movie(tmp_path / "in.mkv", as_bytes(scene.video)), tmp_path / "out"
+    assert (
+        lrmod("detect", movie, "-o", out, "--save-scores", "--save-overlay", "--device", "cpu") == 0
+    )
+
+    with (out / "detections.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert [int(row["frame"]) for row in rows] == list(range(130))
+    found = torch.tensor([[float(row["x"]), float(row["y"])] for row in rows])
+    assert (found - scene.centres[:, 0]).norm(dim=1).mean() < 0.3
+
+    expected = RobustCUR()(read_video(movie))
+    np.testing.assert_allclose(np.load(out / "scores.npy"), expected.score[0, 0], atol=1e-3)
+    assert torch.equal(read_video(out / "masks"), 255 * expected.mask.byte())
+    assert read_video(out / "overlay.mp4").shape == (1, 3, 130, 98, 162)
+    assert json.loads((out / "run.json").read_text())["model"] == "classic"
+    assert not (out / "UNFINISHED.txt").exists()
+
+
+@pytest.mark.parametrize(("model", "least_f"), [("classic", 0.9), ("paper", 0.6)])
+def test_segment(tmp_path, model, least_f):
+    scene, out = moving_objects(30, (48, 64), speed=4), tmp_path / "out"
+    folder = save_frames(tmp_path / "frames", as_bytes(scene.video))
+    assert lrmod("segment", folder, "-o", out, "--model", model, "--save-background") == 0
+    assert f_measure(read_video(out / "masks") > 0, scene.mask) > least_f
+    assert (read_video(out / "background") / 255 - scene.background).abs().median() < 0.015
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["detect", "absent.mp4"], "absent.mp4: no such file"),
+        (["segment", "broken.mp4"], "broken.mp4: cannot be decoded"),
+        (["detect", "frames/1.png"], "at least 3 frames"),
+        (["detect", "frames", "--rank", "50"], "rank: expected at most 12"),
+        (["segment", "frames", "--ranks", "1,2"], "ranks: expected one number or 4"),
+        (["segment", "frames", "--model", "paper", "--align", "on"], "--align does not apply"),
+        (["detect", "frames", "--device", "abacus"], "--device abacus"),
+    ],
+)
+def test_a_fault_is_one_line_and_writes_nothing(frames, monkeypatch, capsys, words, message):
+    monkeypatch.chdir(frames.parent)
+    (frames.parent / "broken.mp4").write_bytes(b"nonsense")
+    assert lrmod(*words, "-o", "out") == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (frames.parent / "out").exists()
+
+
+def test_earlier_results_are_replaced_only_when_asked_and_then_wholly(frames, tmp_path):
+    out = tmp_path / "out"
+    assert lrmod("detect", frames, "-o", out, "--save-scores") == 0
+    (out / "notes.txt").write_text("mine")
+    before = contents(out)
+    assert lrmod("detect", frames, "-o", out) == 1
+    assert lrmod("detect", out / "masks", "-o", out, "--overwrite") == 1
+    assert contents(out) == before
+
+    assert lrmod("detect", frames / "?.png", "-o", out, "--overwrite") == 0
+    assert {path.name for path in out.iterdir()} == {
+        "masks",
+        "detections.csv",
+        "run.json",
+        "notes.txt",
+    }
+    assert len(list((out / "masks").iterdir())) == 9
+
+
+def test_a_users_own_masks_are_never_replaced(frames, tmp_path):
+    before = contents(save_frames(tmp_path / "masks", np.zeros((3, 4, 4), np.uint8)))
+    assert lrmod("detect", frames, "-o", tmp_path, "--overwrite") == 1
+    assert contents(tmp_path / "masks") == before
+
+
+def test_a_run_that_fails_midway_is_marked_and_spares_earlier_results(tmp_path):
+    folder = save_frames(tmp_path / "frames", as_bytes(small_targets(60, (32, 40)).video))
+    assert lrmod("detect", folder, "-o", tmp_path / "good") == 0
+    before = contents(tmp_path / "good")
+    (folder / "60.png").write_bytes((folder / "60.png").read_bytes()[:200])
+
+    options = "--window", 12, "--save-scores", "--overwrite"
+    assert lrmod("detect", folder, "-o", tmp_path / "good", *options) == 1
+    assert before.items() <= contents(tmp_path / "good").items()
+    assert lrmod("detect", folder, "-o", tmp_path / "new", *options) == 1
+    assert (tmp_path / "new/UNFINISHED.txt").exists()
+    assert (
+        len(np.load(tmp_path / "new/scores.npy")) == read_video(tmp_path / "new/masks").shape[2] > 0
+    )
+
+
+def test_demo_runs_as_a_program(tmp_path):
+    command = [sys.executable, "-m", "torch_lrmod", "demo", "-o", tmp_path]
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert "RobustCUR" in printed
+    assert "TensorRingTV" in printed
+    marked = (np.asarray(Image.open(tmp_path / "demo.png")) == (255, 48, 48)).all(-1)
+    assert all(row.any() for row in np.split(marked, 2))
+
+
+def test_help_does_not_wait_for_torch():
+    program = "import sys; sys.modules['torch'] = None; import torch_lrmod.cli as c; c.main(['detect', '-h'])"
+    assert (
+        b"--save-scores"
+        in subprocess.run([sys.executable, "-c", program], capture_output=True).stdout
+    )

@@ -1,0 +1,50 @@
+import os
+
+import pytest
+import torch
+from scenes import assert_same_scores, busy_clip
+
+from torch_lrmod.functional import filters, tv_prox
+
+# Generating code for a whole solver takes minutes on two cores, so by default it is only traced.
+BACKEND = os.environ.get("LRMOD_TEST_BACKEND", "aot_eager")
+
+
+@pytest.fixture(autouse=True)
+def _fresh_compiler():
+    torch.compiler.reset()
+
+
+@pytest.mark.parametrize(("align", "pan"), [(False, (0, 0)), ("auto", (1, 0.3))])
+def test_a_solver_compiles_as_one_graph(make_default, align, pan, device):
+    video = busy_clip(12, (128, 128), channels=3, pan=pan).to(device)
+    solver = make_default(align=align).to(device)
+    assert_same_scores(torch.compile(solver, fullgraph=True, backend=BACKEND)(video), solver(video))
+
+
+def test_the_compile_method_compiles_and_changes_no_result(make_default):
+    video, solver, graphs = busy_clip(), make_default(), []
+    expected = solver(video)
+    solver.compile(backend=lambda graph, inputs: graphs.append(graph) or graph)
+    assert_same_scores(solver(video), expected)
+    assert len(graphs) >= 3
+
+
+def test_generated_code_matches_eager_for_the_filters_that_are_written_for_it():
+    def work(x):
+        smooth, _ = tv_prox(filters.ring_max(filters.blur(x, 2)), (0.1, 0.2, 0.3), steps=1)
+        return filters.smooth_up(filters.mean_pool(smooth, 2), 2, x)
+
+    x = torch.randn(3, 17, 21)
+    torch.testing.assert_close(torch.compile(work, fullgraph=True)(x), work(x))
+
+
+@pytest.mark.parametrize("align", [False, True])
+def test_nothing_waits_for_the_host(make_default, align):
+    # Tensors on the meta device hold no values, so reading one, or sizing by one, would raise.
+    solver, video = (
+        make_default(align=align, window=12).to("meta"),
+        torch.empty(2, 3, 20, 32, 40, device="meta"),
+    )
+    out = solver(video, state=solver(video).state)
+    assert out.score.shape == (2, 1, 20, 32, 40)

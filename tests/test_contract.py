@@ -1,0 +1,219 @@
+"""What every solver promises, whatever it is given."""
+
+import copy
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scenes import assert_same_scores, busy_clip
+
+from torch_lrmod import RobustCUR, TensorRingTV, detections
+
+
+def test_shapes_and_types(make_solver, device):
+    video = (200 * busy_clip(channels=3).clamp(0, 1)).byte().to(device)
+    out = make_solver().to(device)(video)
+    assert out.background.shape == out.foreground.shape == video.shape
+    assert out.background.dtype == out.score.dtype == torch.float32
+    assert out.score.shape == (1, 1, 16, 48, 64)
+    assert torch.equal(out.mask, out.score > 0)
+    assert out.mask.any()
+    assert out.motion.shape == (1, 16, 2, 3)
+    assert out.iterations.shape == out.converged.shape == (1,)
+    assert (out.background - video).abs().median() < 6
+
+
+def test_a_grey_clip_needs_no_batch(make_solver):
+    video = busy_clip()
+    out, expected = make_solver()(video[0, 0]), make_solver()(video)
+    assert torch.equal(out.background, expected.background[0, 0])
+    assert torch.equal(out.score, expected.score)
+
+
+@settings(max_examples=4)
+@given(gain=st.floats(1e-3, 1e4), offset=st.floats(-30, 30))
+def test_units_do_not_matter(make_solver, gain, offset):
+    video, solver = busy_clip(), make_solver()
+    out, expected = solver(gain * (video + offset)), solver(video)
+    assert_same_scores(out, expected)
+    assert (out.background / gain - offset - expected.background).abs().mean() < 1e-3
+
+
+@pytest.mark.parametrize(
+    "dtype", [torch.uint8, torch.uint16, torch.int32, torch.half, torch.double]
+)
+def test_types_do_not_matter(make_default, dtype):
+    video = (200 * busy_clip(pan=(1, 0)).clamp(0, 1)).round()
+    out = make_default()(video.to(dtype))
+    assert_same_scores(out._replace(score=out.score.float()), make_default()(video))
+
+
+def test_grey_equals_grey_repeated(make_solver):
+    video = busy_clip()
+    assert_same_scores(make_solver()(video.expand(-1, 3, -1, -1, -1)), make_solver()(video))
+
+
+@pytest.mark.parametrize("channels", [2, 3, 5])
+def test_any_feature_channel_can_show_the_target(make_default, channels):
+    video = busy_clip()
+    features = video[:, :, :1].repeat(1, channels, 16, 1, 1) + 0.01 * torch.randn(
+        1, channels, 16, 48, 64
+    )
+    features[:, -1:] = video
+    expected = make_default()(video).mask
+    assert (make_default(features=True)(features).mask & expected).sum() > 0.7 * expected.sum()
+
+
+def test_clips_in_a_batch_are_independent(make_solver):
+    clips = [busy_clip(), 50 * busy_clip(seed=1, pan=(1.5, 0.5)), busy_clip(seed=2, pan=(0, -0.4))]
+    solver = make_solver(tolerance=0.2)
+    together = solver(torch.cat(clips))
+    for index, clip in enumerate(clips):
+        alone, one = solver(clip), slice(index, index + 1)
+        assert_same_scores(
+            together._replace(score=together.score[one], mask=together.mask[one]), alone
+        )
+        assert together.iterations[index] == alone.iterations[0]
+
+
+def test_a_call_repeats_and_changes_nothing(make_solver):
+    video = busy_clip().mT.contiguous().mT
+    before, random_state, solver = video.clone(), torch.get_rng_state(), make_solver()
+    first = solver(video)
+    assert torch.equal(first.score, copy.deepcopy(solver)(video).score)
+    assert torch.equal(video, before)
+    assert torch.equal(torch.get_rng_state(), random_state)
+    assert_same_scores(solver(video.contiguous()), first)
+
+
+@pytest.mark.parametrize("pan", [(0, 0), (1.2, 0.3)])
+def test_missing_pixels(make_solver, pan):
+    clean = busy_clip(pan=pan)
+    valid = torch.rand(clean.shape) > 0.02
+    valid[..., 5, :, :] = valid[..., 3:6, 10:13] = False
+    video = torch.where(
+        valid, clean, torch.tensor([torch.nan, torch.inf]).repeat(32)
+    ).requires_grad_()
+    out = make_solver()(video)
+    (out.score.sum() + out.background.sum() + out.foreground.square().sum()).backward()
+
+    assert (out.background - clean)[~valid].abs().median() < 0.05
+    assert not out.foreground[~valid].any()
+    assert (out.score[~valid] < 0).all()
+    assert out.score.isfinite().all()
+    assert video.grad.isfinite().all()
+    assert not video.grad[~valid].any()
+    assert video.grad[valid].any()
+    assert torch.equal(make_solver()(torch.where(valid, clean, 1e6), valid=valid).score, out.score)
+
+
+DEGENERATE = {
+    "zero": lambda: torch.zeros(8, 30, 33),
+    "constant": lambda: torch.full((8, 30, 33), 7000.0),
+    "static": lambda: torch.rand(1, 30, 33).repeat(8, 1, 1),
+    "all missing": lambda: torch.full((8, 30, 33), torch.nan),
+    "one pixel": lambda: torch.ones(3, 1, 1),
+    "one row": lambda: torch.rand(1, 1, 90).repeat(12, 1, 1),
+}
+
+
+@pytest.mark.parametrize("name", DEGENERATE)
+def test_a_clip_where_nothing_moves_gives_no_mask_and_finite_gradients(make_solver, name):
+    video, solver = DEGENERATE[name]().requires_grad_(), make_solver().requires_grad_()
+    out = solver(video)
+    (out.score.mean() + out.background.mean() + out.foreground.mean()).backward()
+    assert not out.mask.any()
+    gradients = [x.grad for x in (video, *solver.parameters()) if x.grad is not None]
+    assert all(x.isfinite().all() for x in (out.score, out.background, *gradients))
+
+
+@given(st.integers(3, 30), st.integers(1, 45), st.integers(1, 45), st.sampled_from([True, "auto"]))
+def test_any_size_works(make_default, length, height, width, align):
+    out = make_default(align=align, window=12)(torch.rand(length, height, width))
+    assert out.background.shape == out.score.shape[2:] == (length, height, width)
+    assert out.score.isfinite().all()
+
+
+@pytest.mark.parametrize("noise", [0.003, 0.05, 1.0])
+def test_noise_alone_raises_few_alarms(make_default, noise):
+    video = busy_clip(3, (192, 192))[:, :, :1] + noise * torch.randn(1, 1, 60, 192, 192)
+    assert make_default()(video).mask.float().mean() <= 1e-5
+
+
+def test_a_faint_target_on_a_high_level_survives_autocast(device):
+    video = 7000 + 0.3 * torch.randn(20, 40, 40, device=device)
+    video[range(20), 20, range(10, 30)] += 5
+    with torch.autocast(device.type, torch.bfloat16):
+        out = RobustCUR().to(device)(video)
+    assert out.mask[0, 0, range(20), 20, range(10, 30)].all()
+
+
+def test_every_value_of_a_default_solver_can_learn(make_default):
+    solver = make_default().requires_grad_()
+    out = solver(busy_clip(24, (128, 128), channels=3, pan=(1, 0)))
+    extra = 0 if out.dynamic is None else out.dynamic.square().mean()
+    (out.score.tanh().mean() + out.background.square().mean() + extra).backward()
+    assert [name for name, value in solver.named_parameters() if not value.grad] == []
+
+
+@pytest.mark.parametrize(
+    ("video", "options", "error", "message"),
+    [
+        (torch.zeros(3, 8, 9, 9), {}, ValueError, r"video\[None\].*video\[:, None\]"),
+        (torch.zeros(9, 9), {}, ValueError, r"expected \(B, C, T, H, W\).*got \(9, 9\)"),
+        (torch.zeros(2, 9, 9), {}, ValueError, "at least 3 frames.*got 2"),
+        (torch.zeros(5, 0, 9), {}, ValueError, "empty"),
+        (torch.zeros(5, 9, 9).numpy(), {}, TypeError, "torch.Tensor, got ndarray"),
+        (torch.zeros(5, 9, 9), {"valid": torch.ones(9, 9)}, TypeError, "boolean"),
+        (torch.zeros(5, 9, 9), {"valid": torch.ones(8, 9).bool()}, ValueError, r"got \(8, 9\)"),
+    ],
+)
+def test_bad_input_names_its_cause(make_solver, video, options, error, message):
+    with pytest.raises(error, match=message):
+        make_solver()(video, **options)
+
+
+@pytest.mark.parametrize("make", [RobustCUR, RobustCUR.paper, TensorRingTV, TensorRingTV.paper])
+def test_a_rank_above_what_the_clip_allows_is_refused(make):
+    with pytest.raises(ValueError, match=r"ranks?: expected at most \d+ .*got 500"):
+        make(500)(torch.rand(6, 32, 32))
+
+
+@pytest.mark.parametrize(
+    "options", [{"iterations": 0}, {"threshold": -1.0}, {"align": "yes"}, {"window": 2}]
+)
+def test_bad_options_are_named(make_default, options):
+    with pytest.raises(ValueError, match=f"^{next(iter(options))}: expected"):
+        make_default(**options)
+
+
+def test_a_state_from_another_video_is_refused(make_default):
+    state = make_default()(torch.rand(5, 8, 8)).state
+    with pytest.raises(ValueError, match=r"\(1, 1, 8, 8\).*\(1, 1, 8, 9\)"):
+        make_default()(torch.rand(5, 8, 9), state=state)
+
+
+def test_detections_are_the_masks_parts_strongest_first():
+    out = RobustCUR()(torch.zeros(3, 10, 12))
+    score = -torch.ones_like(out.score)
+    score[0, 0, 1, 2:4, 3:6], score[0, 0, 1, 7, 8], score[0, 0, 1, 8, 9] = 1, 2, 3
+    empty, found, _ = detections(out._replace(score=score, mask=score > 0))[0]
+    assert empty["boxes"].shape == (0, 4)
+    assert found["boxes"].tolist() == [[8, 7, 10, 9], [3, 2, 6, 4]]
+    assert found["centroids"].tolist() == [[8.5, 7.5], [4, 2.5]]
+    assert found["areas"].tolist() == [2, 6]
+    torch.testing.assert_close(found["scores"], torch.tensor([3.0, 1.0]).sigmoid())
+
+
+def test_solvers_need_only_torch():
+    program = """
+import sys
+sys.modules.update(dict.fromkeys(["av", "PIL", "scipy", "lightning", "torchvision", "natsort"]))
+import torch, torch_lrmod
+for solver in (torch_lrmod.RobustCUR(), torch_lrmod.TensorRingTV()):
+    solver(torch.rand(5, 30, 30))
+"""
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
