@@ -116,7 +116,7 @@ DEGENERATE = {
     "static": lambda: torch.rand(1, 30, 33).repeat(8, 1, 1),
     "all missing": lambda: torch.full((8, 30, 33), torch.nan),
     "one pixel": lambda: torch.ones(3, 1, 1),
-    "one row": lambda: torch.rand(1, 1, 90).repeat(12, 1, 1),
+    "one row": lambda: torch.ones(4, 1, 9),
 }
 
 

@@ -119,13 +119,13 @@ class Clip(NamedTuple):
         valid = None if self.valid is None else self.valid[:, :, frames]
         return self._replace(video=self.video[:, :, frames], valid=valid)
 
-    def blocks(self, frames: slice, least: int = 1) -> list[slice]:
-        """Even runs of frames, of at least ``least`` each, that are cheap to work on at once."""
+    def blocks(self, frames: slice) -> list[slice]:
+        """Even runs of frames that are cheap to work on at once."""
         if torch.compiler.is_compiling():
             return [frames]
         budget = _BLOCK_SAMPLES if self.video.is_cpu else _GPU_BLOCK_SAMPLES
         total = frames.stop - frames.start
-        count = max(1, total // max(least, budget // math.prod(self.size)))
+        count = max(1, total // max(1, budget // math.prod(self.size)))
         # Runs of one length are compiled only once.
         count = next((n for n in range(count, (2 * count) // 3, -1) if total % n == 0), count)
         edges = [frames.start + total * index // count for index in range(count + 1)]

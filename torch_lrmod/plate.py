@@ -11,7 +11,7 @@ from .camera.atlas import Atlas, canvas_size
 from .camera.warp import warp
 from .clip import ALL, Clip, Frames, lattice, select, take
 from .functional.cur import sample_exactly
-from .functional.filters import fill_holes, mean_pool
+from .functional.filters import blur, fill_holes, mean_pool
 from .functional.robust import fit_gain, remedian
 
 _GAIN_POINTS = 512
@@ -80,8 +80,14 @@ class Plate(NamedTuple):
         """Any canvases from these frames' poses. A still camera's one view serves for all."""
         if self.maps is None:
             return lattice(canvases, stride)
-        images = select(canvases, self.owner[:, frames])
-        return warp(images, self.maps[:, frames], self.size, stride, mask=mask)
+        maps, owner = self.maps[:, frames], self.owner[:, frames]
+        if stride == 1:
+            return warp(select(canvases, owner), maps, self.size, mask=mask)
+        # For a sparse lattice it is cheaper to read every canvas than to copy one for each frame.
+        views = torch.stack(
+            [warp(c, maps, self.size, stride, mask=mask) for c in canvases.split(1, 2)]
+        )
+        return views.take_along_dim(owner[None, :, None, :, None, None], 0)[0]
 
     def crop(self, frames: slice) -> "Plate":
         return self._replace(
@@ -114,10 +120,15 @@ def sample_count(clip: Clip) -> int:
 
 def _stabilise(clip: Clip, track: Track, frames: Tensor, pose: Tensor) -> tuple[Tensor, Tensor]:
     """Frames ``(B, K)`` on the canvas at ``pose``, with their weights."""
-    values, weight = clip.read(frames)
     maps = affine.compose(affine.invert(take(track.poses, frames)), pose[:, None])
-    size = canvas_size(clip.size)
-    return warp(fill_holes(values, weight), maps, size), warp(weight, maps, size, mask=True)
+    size, runs = canvas_size(clip.size), []
+    for run in clip.blocks(slice(0, frames.shape[1])):
+        values, weight = clip.read(frames[:, run])
+        # Black specks where pixels are missing would spread through the interpolation.
+        values = values.lerp(blur(values) / (blur(weight) + 1e-6), 1 - weight)
+        runs.append((warp(values, maps[:, run], size), warp(weight, maps[:, run], size, mask=True)))
+    values, weight = (torch.cat(parts, 2) for parts in zip(*runs, strict=True))
+    return values, weight
 
 
 def _median(values: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
@@ -127,4 +138,5 @@ def _median(values: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
     gain, offset = fit_gain(points, remedian(points, present, 2)[0], present)
     # A frame that shows little of the scene, such as a closed shutter, has no say.
     weight = weight * (gain.mean(1, keepdim=True)[..., None] > 0.25)
-    return remedian((values - offset[..., None]) / gain[..., None].clamp(min=0.1), weight, 2)
+    levelled = (values - offset[..., None]).div_(gain[..., None].clamp(min=0.1))
+    return remedian(levelled, weight, 2)

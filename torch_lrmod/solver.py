@@ -12,6 +12,7 @@ from .clip import Clip
 from .inputs import FEWEST_FRAMES, as_batch, check_length
 from .loop import Convergence
 from .result import Result, State, join
+from .trees import map_tensors
 from .values import check_count
 from .windows import Schedule
 
@@ -36,6 +37,9 @@ class Parts(NamedTuple):
         dynamic = None if dynamic is None else dynamic * scale
         score = (score * weight).add_(weight - 1, alpha=-_MISSING_SCORE)
         return cls(clip.restore(background), foreground * scale, dynamic, score)
+
+    def crop(self, frames: slice) -> "Parts":
+        return map_tensors(lambda x: x[:, :, frames], self)
 
 
 class Solution(NamedTuple):

@@ -47,6 +47,7 @@ class Stream:
         self._frames: Tensor | None = None  # a ring buffer of one window
         self._valid: Tensor | None = None
         self._received = self._done = 0
+        self._origin = 0  # the number of the frame at the buffer's start
         self._state: State | None = None
         self._unbatched = False
 
@@ -100,24 +101,20 @@ class Stream:
         """Copy frames in, since callers may reuse their buffer."""
         assert self._frames is not None
         for index in range(frames.shape[2]):
-            slot = self._received % self.schedule.length
+            slot = (self._received - self._origin) % self.schedule.length
             self._frames[:, :, slot] = frames[:, :, index].detach()
             if self._valid is not None:
                 self._valid[:, :, slot] = True if valid is None else valid[:, :, index]
             self._received += 1
 
-    def _in_order(self, buffer: Tensor) -> Tensor:
-        oldest = self._received % self.schedule.length
-        if self._received < self.schedule.length:
-            return buffer[:, :, :oldest]
-        return torch.cat([buffer[:, :, oldest:], buffer[:, :, :oldest]], 2)
-
     @torch.no_grad()
     def _solve(self, last: bool) -> Iterator[Result]:
         assert self._frames is not None
         seen, reported = self.schedule.window(self._done, self._received, last)
-        valid = None if self._valid is None else self._in_order(self._valid)
-        for result in self.solver.run(self._in_order(self._frames), valid, self._state, reported):
+        frames = _unroll(self._frames, seen, self._origin)
+        valid = None if self._valid is None else _unroll(self._valid, seen, self._origin)
+        self._origin = seen.start
+        for result in self.solver.run(frames, valid, self._state, reported):
             self._state = result.state
             yield unbatch(result) if self._unbatched else result
         self._done = seen.start + reported.stop
@@ -133,3 +130,11 @@ class Stream:
             none, none, None, score, score > 0, motion, (), count, count > 0, history, self._state
         )
         return unbatch(result) if self._unbatched else result
+
+
+def _unroll(buffer: Tensor, frames: slice, origin: int) -> Tensor:
+    """Put a ring buffer's frames in order, in place: a second window might not fit in memory."""
+    for band in buffer.split(max(1, buffer.shape[3] // 8), 3):
+        shift = frames.start - origin
+        band.copy_(torch.cat([band[:, :, shift:], band[:, :, :shift]], 2))
+    return buffer[:, :, : frames.stop - frames.start]

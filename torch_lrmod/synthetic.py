@@ -30,11 +30,6 @@ def landscape(size: tuple[int, int], channels: int = 1, seed: int = 0) -> Tensor
     return (0.15 + 0.7 * (image - image.min()) / (image.max() - image.min()))[:, :, None]
 
 
-def film(scene: Tensor, poses: Tensor, size: tuple[int, int]) -> Tensor:
-    """What a camera sees of a scene from ``(T, 2, 3)`` poses, which map a frame into the scene."""
-    return torch.cat([warp(scene, pose[None, None], size) for pose in poses], 2)
-
-
 def small_targets(
     length: int = 100,
     size: tuple[int, int] = (256, 256),
@@ -93,7 +88,7 @@ def _backdrop(
     shifts = (torch.arange(length) - length // 2)[:, None] * torch.tensor(pan)
     across, down = (2 * shifts.abs().amax(0).ceil().long() + 4).tolist()
     scene = landscape((size[0] + down, size[1] + across), channels, seed)
-    return film(scene, affine.translation(shifts), size)
+    return warp(scene, affine.translation(shifts)[None], size)
 
 
 def _paths(length: int, size: tuple[int, int], count: int, speed: float) -> Tensor:

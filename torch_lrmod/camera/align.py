@@ -190,7 +190,7 @@ def _relink(
     maps = affine.invert(torch.where(sound[:, None, None], maps, rough))
     follow, stay = ((fits < _MATCH) & (fits.flip(0) > 1.5 * fits + 0.02)).float()
     # A camera moves things from one side of the frame to the other, if only a horizon.
-    span = torch.maximum(follow.amax(1).mean(1), follow.amax(2).mean(1))
+    span = follow.amax(1).mean(1)
     votes = torch.stack([follow.mean((1, 2)) * (span > 0.7), stay.mean((1, 2))]) * same_shot
     # Waves move as one for a few frames, so only frames further from their key have a vote.
     lag = torch.arange(shots.shape[1], device=key.device)

@@ -27,7 +27,13 @@ def warp(
         for n in size
     )
     across, down = maps[..., :1] * x + maps[..., 2:], maps[..., 1:2] * y
-    grid = (across[..., None, :] + down[..., None]).movedim(2, -1).flatten(0, 1).contiguous()
+    grid = (across[..., None, :] + down[..., None]).movedim(2, -1).contiguous()
     mode, padding = ("nearest", "zeros") if mask else ("bicubic", "border")
-    views = F.grid_sample(images.movedim(2, 1).flatten(0, 1), grid, mode, padding, False)
-    return views.unflatten(0, maps.shape[:2]).movedim(1, 2)
+    batch, count = maps.shape[:2]
+    if images.shape[2] < count:  # one image for all the maps: read it once, not a copy for each
+        views = F.grid_sample(images[:, :, 0], grid.flatten(1, 2), mode, padding, False)
+        return views.unflatten(2, (count, -1))
+    views = F.grid_sample(
+        images.movedim(2, 1).flatten(0, 1), grid.flatten(0, 1), mode, padding, False
+    )
+    return views.unflatten(0, (batch, count)).movedim(1, 2)

@@ -1,5 +1,6 @@
 """The ``lrmod`` command."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -8,6 +9,8 @@ from .arguments import build_parser
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(argv)
+    # Has torch ask for huge pages. With small ones, faults take half the time on large frames.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # These load torch, which `--help` and a mistyped option should not wait for.
     import torch
 

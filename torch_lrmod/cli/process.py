@@ -34,75 +34,73 @@ _MODELS = {
     ("segment", "classic"): TensorRingTV,
     ("segment", "paper"): PaperTensorRingTV,
 }
-_FRAMES_PER_READ = 8
+_FRAMES_PER_READ = 4
 
 
 def process(options: Namespace) -> None:
     device = _device(options.device)
     stream = Stream(_solver(options).to(device), options.delay)
     check_folder(options.out, options.input, options.overwrite)
-    # Small targets are scored on luma, so colour would only triple the work.
-    footage = open_footage(options.input, grey=options.command == "detect")
+    footage = _open(options)
     settings = {"version": __version__, **vars(options), "device": device, "delay": stream.delay}
 
     with ExitStack() as stack:
-        bar = stack.enter_context(
-            tqdm(total=footage.length, unit="frame", leave=False, disable=None)
-        )
-        results = _results(stream, footage, device, stack.enter_context(ThreadPoolExecutor(1)))
+        enter = stack.enter_context
+        bar = enter(tqdm(total=footage.length, unit="frame", leave=False, disable=None))
+        results = _results(stream, footage, device, enter(ThreadPoolExecutor(1)))
         first = next(results)  # most bad input fails here, before anything is written
-        folder = stack.enter_context(results_folder(options.out, settings))
-        writers = [
-            stack.enter_context(writer) for writer in _writers(options, folder, footage.rate)
-        ]
-        pool = stack.enter_context(ThreadPoolExecutor(1))
+        folder = enter(results_folder(options.out, settings))
+        writers = [enter(writer) for writer in _writers(options, folder)]
+        pool = enter(ThreadPoolExecutor(1))
         pending: list[Future[None]] = []
         count = 0
-        for frames, result in chain([first], results):
+        for result in chain([first], results):
             for job in pending:
                 job.result()
-            pending = [pool.submit(writer, count, frames, result) for writer in writers]
-            count += frames.shape[2]
-            bar.update(frames.shape[2])
+            pending = [pool.submit(writer, count, result) for writer in writers]
+            count += result.mask.shape[2]
+            bar.update(result.mask.shape[2])
         for job in pending:
             job.result()
     print(f"{count} frames written to {options.out}")
 
 
+def _open(options: Namespace) -> Footage:
+    # Small targets are scored on luma, so colour would only triple the work.
+    return open_footage(options.input, grey=options.command == "detect")
+
+
 def _results(
     stream: Stream, footage: Footage, device: torch.device, pool: ThreadPoolExecutor
-) -> Iterator[tuple[Tensor, Result]]:
-    """Results on the CPU, each with its frames. The pool decodes while the solver works."""
-    waiting: deque[Tensor] = deque()
+) -> Iterator[Result]:
+    """Results on the CPU. The pool decodes while the solver works."""
 
     def read() -> Tensor | None:
         frames = list(islice(footage.frames, _FRAMES_PER_READ))
         return as_clip(frames) if frames else None
 
-    def paired(results: Iterator[Result]) -> Iterator[tuple[Tensor, Result]]:
-        for result in results:
-            frames = torch.stack([waiting.popleft() for _ in range(result.mask.shape[2])], 2)
-            yield frames, map_tensors(Tensor.cpu, result._replace(state=None, factors=()))
+    def solve() -> Iterator[Result]:
+        ahead = deque(pool.submit(read) for _ in range(4))
+        while (frames := ahead.popleft().result()) is not None:
+            ahead.append(pool.submit(read))
+            yield from stream.feed(frames.to(device))
+        yield from stream.drain()
 
-    ahead = deque(pool.submit(read) for _ in range(4))
-    while (frames := ahead.popleft().result()) is not None:
-        ahead.append(pool.submit(read))
-        waiting.extend(frames.unbind(2))
-        yield from paired(stream.feed(frames.to(device)))
-    yield from paired(stream.drain())
+    return (map_tensors(Tensor.cpu, result._replace(state=None, factors=())) for result in solve())
 
 
-def _writers(
-    options: Namespace, folder: Path, rate: float
-) -> Iterator[AbstractContextManager[write.Writer]]:
+def _writers(options: Namespace, folder: Path) -> Iterator[AbstractContextManager[write.Writer]]:
     yield write.write_masks(folder / "masks")
     yield write.write_detections(folder / "detections.csv")
     if options.save_scores:
         yield write.write_scores(folder / "scores.npy")
     if options.save_background:
-        yield write.write_background(folder / "background")
+        yield write.write_background(folder / "background", next(_open(options).frames).dtype)
     if options.save_overlay:
-        yield write.write_overlay(folder / "overlay.mp4", rate, boxes=options.command == "detect")
+        # Decoding a second time is cheaper than keeping a window of frames.
+        yield write.write_overlay(
+            folder / "overlay.mp4", _open(options), options.command == "detect"
+        )
 
 
 def _solver(options: Namespace) -> Solver:

@@ -103,7 +103,8 @@ class SpotHead(nn.Module):
         ``scene`` is the background, or a single frame of it that serves for all.
         """
         sightings = self.sight(residual, scene)
-        return self.score(sightings, self.with_neighbours(sightings.peaks, None, None))
+        neutral = self.neutral(sightings.peaks)
+        return self.score(sightings, torch.cat([neutral, sightings.peaks, neutral], 2))
 
     def sight(self, residual: Tensor, scene: Tensor, moving: Tensor | float = 0.0) -> Sightings:
         """Find spots frame by frame. ``moving`` is 1 where the background had to be warped."""
@@ -161,16 +162,12 @@ class SpotHead(nn.Module):
         spots = _choose(first, other[0], other[0][0] - first[0]) if other else first
         return reduce(torch.maximum, strength), spots
 
-    def with_neighbours(self, peaks: Tensor, before: Tensor | None, after: Tensor | None) -> Tensor:
-        """Peaks, with ``reach`` frames more at each end: those given, or else neutral ones."""
-        neutral = self.path_noise().expand(*peaks.shape[:2], self.reach, *peaks.shape[3:])
-        before = neutral if before is None else before[:, :, -self.reach :]
-        return torch.cat(
-            [before, peaks, neutral if after is None else after[:, :, : self.reach]], 2
-        )
+    def neutral(self, peaks: Tensor) -> Tensor:
+        """``reach`` frames of peaks that neither help nor harm a path, for a clip's ends."""
+        return self.path_noise().expand(*peaks.shape[:2], self.reach, *peaks.shape[3:])
 
     def score(self, sightings: Sightings, path: Tensor) -> Tensor:
-        """The logit. ``path`` is the sightings' peaks :meth:`with_neighbours`."""
+        """The logit. ``path`` is the sightings' peaks, and ``reach`` frames more at each end."""
         smooth, (strength, slope, intercept), peaks, specks = sightings
         # Clutter recurs from frame to frame, so a path says less where there is some.
         support = self.path_weight() * (1 - 0.7 * specks) * self.path_support(path)

@@ -20,7 +20,6 @@ from ..scene import Scene
 from ..scene_solver import Alignment, SceneSolver
 from ..solver import Parts, Solution
 from ..steps import CURMerge, Factors, ProjectionUpdate, ReweightedShrink
-from ..trees import map_tensors
 from ..values import check_count
 from .head import Polarity, Sightings, SpotHead
 from .iteration import CURIteration, CURProblem, CURState, Strip
@@ -118,24 +117,29 @@ class RobustCUR(SceneSolver):
         return Factors(basis * spread.flatten(3).mT, coefficients), spread, convergence
 
     def parts(self, scene: Scene, factors: Factors) -> Iterator[Parts]:
-        """Split the frames a block at a time, scoring each once the next has been sighted."""
+        """Split the frames a block at a time, scoring each once those after it are sighted."""
         clip, reported, reach = scene.clip, scene.reported, self.head.reach
         in_reach = slice(max(0, reported.start - reach), min(clip.length, reported.stop + reach))
-        blocks = clip.blocks(in_reach, least=reach)
         moving = scene.moving.view_as(clip.scale).to(clip.scale.dtype)
-        sighted = (
-            self.sight(clip.crop(b), scene.plate.crop(b), factors.crop(b), moving) for b in blocks
-        )
-        current, before = next(sighted), None
-        for block in blocks:
-            following = current if block.stop == in_reach.stop else next(sighted)
-            after = None if following is current else following.sightings.peaks
-            path = self.head.with_neighbours(current.sightings.peaks, before, after)
-            wanted = slice(max(0, reported.start - block.start), reported.stop - block.start)
-            if wanted.start < block.stop - block.start and wanted.stop > 0:
-                parts = self.finish(clip.crop(block), current, path)
-                yield map_tensors(lambda x, frames=wanted: x[:, :, frames], parts)
-            current, before = following, current.sightings.peaks
+        waiting: list[tuple[slice, _Block]] = []
+        trail = None  # the peaks from `reach` frames before the first waiting block
+        for frames in clip.blocks(in_reach):
+            block = self.sight(
+                clip.crop(frames), scene.plate.crop(frames), factors.crop(frames), moving
+            )
+            waiting.append((frames, block))
+            peaks, neutral = block.sightings.peaks, self.head.neutral(block.sightings.peaks)
+            ending = [neutral] if frames.stop == in_reach.stop else []
+            trail = torch.cat([neutral if trail is None else trail, peaks, *ending], 2)
+            while waiting and (ending or frames.stop >= waiting[0][0].stop + reach):
+                ready, block = waiting.pop(0)
+                count = ready.stop - ready.start
+                path, trail = trail[:, :, : count + 2 * reach].contiguous(), trail[:, :, count:]
+                if ready.stop > reported.start and ready.start < reported.stop:
+                    wanted = slice(
+                        max(0, reported.start - ready.start), reported.stop - ready.start
+                    )
+                    yield self.finish(clip.crop(ready), block, path).crop(wanted)
 
     @fused
     def sight(self, clip: Clip, plate: Plate, factors: Factors, moving: Tensor) -> _Block:

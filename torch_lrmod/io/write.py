@@ -4,25 +4,27 @@ import csv
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 
 import av
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor
 
 from ..boxes import detections
 from ..draw import annotate, to_rgb
 from ..result import Result
+from .footage import Footage
+from .read import as_clip
 
-# Called with the first frame's number, the frames (1, C, T, H, W), and their result on the CPU.
-Writer = Callable[[int, Tensor, Result], None]
+# Called with the first frame's number and the result, on the CPU.
+Writer = Callable[[int, Result], None]
 
 
 @contextmanager
 def write_masks(folder: Path) -> Iterator[Writer]:
-    def write(first: int, frames: Tensor, result: Result) -> None:
+    def write(first: int, result: Result) -> None:
         for number, mask in enumerate(result.mask[0, 0].numpy(), first):
             _save(mask * np.uint8(255), folder / f"{number:06d}.png")
 
@@ -31,15 +33,15 @@ def write_masks(folder: Path) -> Iterator[Writer]:
 
 
 @contextmanager
-def write_background(folder: Path) -> Iterator[Writer]:
+def write_background(folder: Path, kind: np.dtype) -> Iterator[Writer]:
     """PNG where that can hold the input's type, and otherwise ``.npy``, one file a frame."""
 
-    def write(first: int, frames: Tensor, result: Result) -> None:
-        dtype, grey = frames.numpy().dtype, frames.shape[1] == 1
+    def write(first: int, result: Result) -> None:
+        grey = result.background.shape[1] == 1
         for number, image in enumerate(result.background[0].movedim(0, -1).numpy(), first):
             image = image[..., 0] if grey else image
-            if dtype == np.uint8 or (dtype == np.uint16 and grey):
-                levels = image.round().clip(0, np.iinfo(dtype).max).astype(dtype)
+            if kind == np.uint8 or (kind == np.uint16 and grey):
+                levels = image.round().clip(0, np.iinfo(kind).max).astype(kind)
                 _save(levels, folder / f"{number:06d}.png")
             else:
                 _save(image, folder / f"{number:06d}.npy")
@@ -50,7 +52,7 @@ def write_background(folder: Path) -> Iterator[Writer]:
 
 @contextmanager
 def write_detections(path: Path) -> Iterator[Writer]:
-    def write(first: int, frames: Tensor, result: Result) -> None:
+    def write(first: int, result: Result) -> None:
         for number, found in enumerate(detections(result)[0], first):
             columns = (found[name].tolist() for name in ("centroids", "boxes", "areas", "logits"))
             for (x, y), box, area, score in zip(*columns, strict=True):
@@ -67,7 +69,7 @@ def write_detections(path: Path) -> Iterator[Writer]:
 
 @contextmanager
 def write_scores(path: Path) -> Iterator[Writer]:
-    def write(first: int, frames: Tensor, result: Result) -> None:
+    def write(first: int, result: Result) -> None:
         scores = np.ascontiguousarray(result.score[0, 0].numpy(), "<f4")
 
         def declare(length: int) -> None:
@@ -86,8 +88,9 @@ def write_scores(path: Path) -> Iterator[Writer]:
 
 
 @contextmanager
-def write_overlay(path: Path, rate: float, boxes: bool) -> Iterator[Writer]:
-    def write(first: int, frames: Tensor, result: Result) -> None:
+def write_overlay(path: Path, footage: Footage, boxes: bool) -> Iterator[Writer]:
+    def write(first: int, result: Result) -> None:
+        frames = as_clip(list(islice(footage.frames, result.mask.shape[2])))
         pictures = annotate(to_rgb(frames, like=result.background), result, boxes)
         height, width = pictures.shape[1:3]
         if first == 0:
@@ -99,7 +102,9 @@ def write_overlay(path: Path, rate: float, boxes: bool) -> Iterator[Writer]:
 
     with av.open(str(path.resolve()), "w") as movie:
         options = {"preset": "veryfast", "crf": "18"}
-        stream = movie.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
+        stream = movie.add_stream(
+            "libx264", Fraction(footage.rate).limit_denominator(1001), options
+        )
         try:
             yield write
         finally:

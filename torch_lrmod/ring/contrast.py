@@ -1,5 +1,7 @@
 """How far each pixel departs from the background, in units of its own noise."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
@@ -8,6 +10,17 @@ from ..functional.filters import blur, gradient_energy
 from ..values import Positive
 
 _USUAL_CONTRAST = 1.6  # a little above that of pure noise
+
+
+class Backdrop(NamedTuple):
+    """What the plate tells of the contrast to expect."""
+
+    edges: Tensor  # its squared gradient, in each channel
+    brightness: Tensor  # of its luma, or of each channel that is not RGB: from 0.5 to 1.5
+
+    @classmethod
+    def of(cls, plate: Tensor, rgb: bool) -> "Backdrop":
+        return cls(gradient_energy(plate), 0.5 + (plate[:, :1] if rgb else plate).clamp(0, 1))
 
 
 class Contrast(nn.Module):
@@ -26,11 +39,11 @@ class Contrast(nn.Module):
         self.texture_weight = Positive(2.5)
         self.texture_cap = Positive(6.0)
 
-    def forward(self, residual: Tensor, variance: Tensor, plate: Tensor, rgb: bool) -> Tensor:
-        """``(B, C, T, H, W)``, as luma and chroma if ``rgb``, to ``(B, 1, T, H, W)``."""
-        levels = 1 if rgb else residual.shape[1]
-        expected = variance.addcmul(gradient_energy(plate), self.edge_leak() ** 2)
-        floor = self.floor() ** 2 * (0.5 + plate[:, :levels].clamp(0, 1))
+    def forward(self, residual: Tensor, variance: Tensor, backdrop: Backdrop) -> Tensor:
+        """``(B, C, T, H, W)``, with RGB as luma and chroma, to ``(B, 1, T, H, W)``."""
+        levels = backdrop.brightness.shape[1]
+        expected = variance.addcmul(backdrop.edges, self.edge_leak() ** 2)
+        floor = self.floor() ** 2 * backdrop.brightness
         level = residual[:, :levels]
         texture = blur((level - blur(level)).square())
         unit = 1 / (expected[:, :levels] + floor)

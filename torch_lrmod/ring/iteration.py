@@ -12,7 +12,7 @@ from ..functional.shrink import gate
 from ..functional.tv import Dual, tv_dual
 from ..steps import Ring
 from ..values import Positive
-from .contrast import Contrast
+from .contrast import Backdrop, Contrast
 from .noise import clear_variance
 
 RING_POOL = 4  # the plate holds the detail, so the ring works at this much lower a resolution
@@ -24,11 +24,10 @@ class RingProblem(NamedTuple):
     residual: Tensor  # (B, C, T, H, W): the frames less the plate
     coarse: Tensor  # the same at the ring's resolution
     weight: Tensor  # (B, 1, T, H, W): 0 where missing
-    empty: Tensor  # the plate
+    backdrop: Backdrop
     guide: tuple[Tensor, Tensor]  # near 0 across the frames' own edges, for TTVShrink
     variance: Tensor  # (B, C, 1, H, W): the noise known beforehand
     samples: Tensor  # the frames on which to measure it anew
-    rgb: bool
 
 
 class RingState(NamedTuple):
@@ -84,7 +83,7 @@ class RingIteration(nn.Module):
     def start(self, problem: RingProblem, ranks: Sequence[int]) -> RingState:
         """The plate alone as background, and whatever departs from it as objects."""
         ring, changes = Ring(ring_start(problem.coarse, ranks)), torch.zeros_like(problem.coarse)
-        contrast = self.contrast(problem.residual, problem.variance, problem.empty, problem.rgb)
+        contrast = self.contrast(problem.residual, problem.variance, problem.backdrop)
         objects = blur(self.evidence(contrast, problem))
         return RingState(ring, changes, problem.variance, contrast, objects, tv_dual(objects))
 
@@ -98,7 +97,7 @@ class RingIteration(nn.Module):
         residual = problem.residual - smooth_up(changes, RING_POOL, problem.residual)
         samples = residual[:, :, problem.samples], 1 - dilate(taken[:, :, problem.samples], 2)
         variance = clear_variance(*samples, problem.variance)
-        contrast = self.contrast(residual, variance, problem.empty, problem.rgb)
+        contrast = self.contrast(residual, variance, problem.backdrop)
         objects, dual = self.smooth(
             self.evidence(contrast, problem), state.dual, guide=problem.guide
         )

@@ -1,5 +1,6 @@
 """Bringing a scene down to the resolution at which the tensor ring model iterates."""
 
+import math
 from typing import NamedTuple
 
 from torch import Tensor
@@ -9,10 +10,12 @@ from ..functional.cur import sample_exactly
 from ..functional.filters import mean_pool, repeat_up
 from ..plate import Plate, sample_count
 from ..scene import Scene
+from .contrast import Backdrop
 from .dwellers import find_dwellers, paint_out
 from .iteration import RING_POOL, RingProblem
 from .noise import first_variance, limit_to_surroundings
 
+_WORKING_PIXELS = 50_000
 _EDGE = 0.15  # a step of this share of the scene's range halves the cost of an outline along it
 
 
@@ -26,7 +29,9 @@ class Reduced(NamedTuple):
 
 def working_factor(size: tuple[int, int]) -> int:
     """By how much to pool frames of this size."""
-    return 1 if min(size) < 100 else max(2, min(size) // 200)
+    return (
+        1 if min(size) < 100 else max(2, math.ceil(math.sqrt(size[0] * size[1] / _WORKING_PIXELS)))
+    )
 
 
 def reduce_frames(clip: Clip, small: Plate) -> Reduced:
@@ -59,5 +64,5 @@ def pose_problem(scene: Scene, small: Plate, frames: Reduced) -> tuple[RingProbl
     down, across = (_EDGE**2 / luma.diff(dim=dim).square().add_(_EDGE**2) for dim in (-2, -1))
     coarse = mean_pool(residual, RING_POOL)
     return RingProblem(
-        residual, coarse, weight, empty, (down, across), variance, samples, clip.rgb
+        residual, coarse, weight, Backdrop.of(empty, clip.rgb), (down, across), variance, samples
     ), repair

@@ -92,8 +92,9 @@ class TensorRingTV(SceneSolver):
     def split(self, scene: Scene) -> Solution:
         clip, factor = scene.clip, working_factor(scene.clip.size)
         small = scene.plate.pooled(factor)
-        blocks = clip.blocks(slice(0, clip.length))
-        runs = [self.reduce(clip.crop(block), small.crop(block)) for block in blocks]
+        runs = (
+            self.reduce(clip.crop(b), small.crop(b)) for b in clip.blocks(slice(0, clip.length))
+        )
         problem, repair = pose_problem(scene, small, map_tensors(lambda *x: torch.cat(x, 2), *runs))
         sizes = problem.coarse.shape[1:]
         fitted, convergence = self.fit(problem, fit_ranks(self.ranks, _RANKS, sizes))
