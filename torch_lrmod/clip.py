@@ -15,7 +15,7 @@ Frames = slice | Tensor  # a range, or indices: (K,) for every clip or (B, K) fo
 ALL = slice(None)
 
 _RED, _BLUE = 0.299, 0.114  # their shares of luma
-_BLOCK_SAMPLES = 1 << 20  # a few temporaries of this size fit a CPU's cache
+_BLOCK_SAMPLES = 700_000  # a few temporaries of this size fit a CPU's cache
 _GPU_BLOCK_SAMPLES = 1 << 25
 
 
@@ -127,7 +127,8 @@ class Clip(NamedTuple):
         total = frames.stop - frames.start
         count = max(1, total // max(1, budget // math.prod(self.size)))
         # Runs of one length are compiled only once.
-        count = next((n for n in range(count, (2 * count) // 3, -1) if total % n == 0), count)
+        even = (n for n in range(2 * count // 3 + 1, 3 * count // 2 + 1) if total % n == 0)
+        count = min(even, key=lambda n: abs(n - count), default=count)
         edges = [frames.start + total * index // count for index in range(count + 1)]
         return [slice(*pair) for pair in pairwise(edges)]
 
