@@ -134,7 +134,12 @@ def test_demo_runs_as_a_program(tmp_path):
 
 
 def test_help_does_not_wait_for_torch():
-    program = "import sys; sys.modules['torch'] = None; import torch_lrmod.cli as c; c.main(['detect', '-h'])"
+    program = """
+import sys
+sys.modules["torch"] = None
+from torch_lrmod.cli import main
+main(["detect", "--help"])
+"""
     assert (
         b"--save-scores"
         in subprocess.run([sys.executable, "-c", program], capture_output=True).stdout

@@ -18,6 +18,7 @@ def _fresh_compiler():
 @pytest.mark.parametrize(("align", "pan"), [(False, (0, 0)), ("auto", (1, 0.3))])
 def test_a_solver_compiles_as_one_graph(make_default, align, pan, device):
     video = busy_clip(12, (128, 128), channels=3, pan=pan).to(device)
+    video[..., 3, 7, 9] = torch.nan
     solver = make_default(align=align).to(device)
     assert_same_scores(torch.compile(solver, fullgraph=True, backend=BACKEND)(video), solver(video))
 
@@ -43,7 +44,7 @@ def test_generated_code_matches_eager_for_the_filters_that_are_written_for_it():
 def test_nothing_waits_for_the_host(make_default, align):
     # Tensors on the meta device hold no values, so reading one, or sizing by one, would raise.
     solver, video = (
-        make_default(align=align, window=12).to("meta"),
+        make_default(align=align, window=12),
         torch.empty(2, 3, 20, 32, 40, device="meta"),
     )
     out = solver(video, state=solver(video).state)

@@ -126,3 +126,17 @@ def test_a_disturbance_does_not_flood_the_mask(make, frame, name):
     mask = make(window=40)(video).mask
     assert (mask & ~scene.mask).float().mean((3, 4)).max() < (0.005 if small else 0.05)
     assert f_measure(mask[:, :, frame + 5 :], scene.mask[:, :, frame + 5 :]) > 0.7
+
+
+@pytest.mark.parametrize(("blank", "columns"), [(0.0, 128), (torch.nan, 128), (torch.nan, 50)])
+def test_a_blank_start_is_not_remembered_as_the_scene(blank, columns):
+    scene = moving_objects(170, (96, 128), channels=1, speed=5)
+    scene.video[:, :, :65, :, :columns] = blank
+    mask = TensorRingTV(window=40)(scene.video).mask
+    assert f_measure(mask[:, :, 90:], scene.mask[:, :, 90:]) > 0.85
+
+
+def test_repeated_frames_are_not_cuts():
+    scene = small_targets(30, (96, 128), widths=(1.2,), speed=3, snr=20)
+    video = (scene.video - scene.background).repeat_interleave(2, 2)
+    assert f_measure(RobustCUR()(video).mask, scene.mask.repeat_interleave(2, 2)) > 0.7

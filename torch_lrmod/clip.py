@@ -40,7 +40,7 @@ class Clip(NamedTuple):
         present = weight[..., points]
         low, high = quantiles(values[..., points], present, 0.01, 0.99)
         (black,), (scale,) = (
-            quantiles(x.mT, present.amax(2)[:, None], 0.5) for x in (low, high - low)
+            quantiles(x.mT, present.amax(2)[:, None], 0.75) for x in (low, high - low)
         )
         # A scene that is flat but for its target has no other scale than that.
         return raw._scaled(black, torch.where(scale > 0, scale, _extremes(values, weight)[1]))
@@ -76,14 +76,10 @@ class Clip(NamedTuple):
 
     def read(self, frames: Frames = ALL, stride: int = 1) -> tuple[Tensor, Tensor]:
         """Normalised values, 0 where missing, and a one-channel weight that is 0 there, else 1."""
-        values = select(lattice(self.video, stride), frames)
+        values = select(lattice(self.video, stride), frames).to(self.scale.dtype)
         if self.video.is_floating_point():
-            values = values.to(self.scale.dtype)
-            total = values.detach().sum(1, keepdim=True) if values.shape[1] > 1 else values.detach()
-            weight = (total * 0).add_(1).nan_to_num_(0)  # 0 times what is not finite is NaN
-            values = values.nan_to_num(0, 0, 0)
+            values, weight = _finite(values)
         else:
-            values = values.to(self.scale.dtype)
             weight = torch.ones_like(values[:, :1])
         if self.valid is not None:
             weight = weight * select(lattice(self.valid, stride), frames)
@@ -135,6 +131,16 @@ class Clip(NamedTuple):
     def stride_for(self, points: int) -> int:
         """The spacing of a lattice of at least about so many pixels."""
         return max(1, min(math.isqrt(math.prod(self.size) // points), *self.size))
+
+
+def _finite(values: Tensor) -> tuple[Tensor, Tensor]:
+    """A copy with 0 for what is not finite, and 1 where every channel is finite, else 0."""
+    total = values.detach().sum(1, keepdim=True) if values.shape[1] > 1 else values.detach()
+    # Each spelling is several times faster than the other, one compiled and one eager.
+    if torch.compiler.is_compiling():
+        finite = total.abs() < torch.inf
+        return torch.where(finite, values, 0), finite.to(values.dtype)
+    return values.nan_to_num(0, 0, 0), (total * 0).add_(1).nan_to_num_(0)
 
 
 def _extremes(values: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:

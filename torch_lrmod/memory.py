@@ -92,7 +92,8 @@ class Memory(nn.Module):
 
         # A newcomer may be only partly in the median yet, so it has one window's grace.
         held = changed * (arrived & (solid | (covered == 0)) & (covered < self.hold))
-        return remembered, held + (1 - changed) / 2, held
+        same_scene = faint.mean((-2, -1), keepdim=True) < 0.6
+        return remembered, (held + (1 - changed) / 2) * same_scene, held * same_scene
 
 
 def _region_totals(values: Tensor, regions: Tensor) -> Tensor:

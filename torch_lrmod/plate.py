@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 
 from .camera import affine
-from .camera.align import Track
 from .camera.atlas import Atlas, canvas_size
+from .camera.track import Track
 from .camera.warp import warp
 from .clip import ALL, Clip, Frames, lattice, select, take
 from .functional.cur import sample_exactly
 from .functional.filters import blur, fill_holes, mean_pool
-from .functional.robust import fit_gain, remedian
+from .functional.robust import fit_gain, quantiles, remedian
 
 _GAIN_POINTS = 512
 
@@ -89,10 +89,13 @@ class Plate(NamedTuple):
         )
         return views.take_along_dim(owner[None, :, None, :, None, None], 0)[0]
 
-    def crop(self, frames: slice) -> "Plate":
+    def facing(self, frames: slice) -> "Plate":
+        """The plate of a run of frames alone, already warped to each of them."""
         return self._replace(
+            images=self.view(self.images, frames),
+            known=self.sees(frames),
             owner=self.owner[:, frames],
-            maps=None if self.maps is None else self.maps[:, frames],
+            maps=None,
             gain=self.gain[:, :, frames],
             offset=self.offset[:, :, frames],
         )
@@ -135,8 +138,9 @@ def _median(values: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
     """The median of ``(B, C, K, H, W)`` over K, once each frame has the exposure of most."""
     stride = max(1, min(values.shape[-2:]) // 24)
     points, present = (lattice(x, stride).flatten(3) for x in (values, weight))
-    gain, offset = fit_gain(points, remedian(points, present, 2)[0], present)
-    # A frame that shows little of the scene, such as a closed shutter, has no say.
-    weight = weight * (gain.mean(1, keepdim=True)[..., None] > 0.25)
+    # A frame that shows next to nothing, such as a closed shutter, has no say.
+    low, high = quantiles(points.mean(1, keepdim=True), present, 0.25, 0.75)
+    shows = high - low >= 0.1 * (high - low).amax(2, keepdim=True)
+    gain, offset = fit_gain(points, remedian(points, present * shows, 2)[0], present)
     levelled = (values - offset[..., None]).div_(gain[..., None].clamp(min=0.1))
-    return remedian(levelled, weight, 2)
+    return remedian(levelled, weight * shows[..., None], 2)

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from .camera import affine
-from .camera.align import Track
 from .camera.atlas import Atlas
+from .camera.track import Track
 from .camera.warp import warp
 from .clip import Clip, select, take
 from .memory import Memory
@@ -54,7 +54,8 @@ class Scene(NamedTuple):
             plate = plate._replace(images=plate.images.lerp(remembered, trust))
             poses = affine.compose(state.pose[:, None], poses)
             covered, noise = covered * same_shot, state.noise / clip.scale * same_shot
-        covered = memory.expire(covered, track.moving)
+        # What was only filled in must give way to whatever is seen there next.
+        covered = memory.expire(covered, track.moving) + memory.hold * (1 - plate.sees(last))
         return cls(clip, plate.expose(clip), poses, track.moving, covered, noise, reported)
 
     def state(self, noise: Tensor) -> State:

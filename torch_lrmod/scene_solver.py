@@ -5,8 +5,9 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from .camera.align import Align, Track
+from .camera.align import Align
 from .camera.atlas import Atlas
+from .camera.track import Track
 from .clip import Clip
 from .inputs import check_state
 from .memory import Memory

@@ -1,14 +1,16 @@
 """What every solver does the same way: input checks, windows and results."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from .camera import affine
 from .clip import Clip
+from .fusing import Piecewise
 from .inputs import FEWEST_FRAMES, as_batch, check_length
 from .loop import Convergence
 from .result import Result, State, join
@@ -35,11 +37,15 @@ class Parts(NamedTuple):
         background, foreground, dynamic, score = normalised
         scale = weight * clip.scale
         dynamic = None if dynamic is None else dynamic * scale
-        score = (score * weight).add_(weight - 1, alpha=-_MISSING_SCORE)
-        return cls(clip.restore(background), foreground * scale, dynamic, score)
+        return cls(clip.restore(background), foreground * scale, dynamic, conceal(score, weight))
 
     def crop(self, frames: slice) -> "Parts":
         return map_tensors(lambda x: x[:, :, frames], self)
+
+
+def conceal(score: Tensor, weight: Tensor) -> Tensor:
+    """A score that finds nothing where ``weight`` is 0."""
+    return (score * weight).add_(weight - 1, alpha=-_MISSING_SCORE)
 
 
 class Solution(NamedTuple):
@@ -52,7 +58,7 @@ class Solution(NamedTuple):
     state: State | None
 
 
-class Solver(nn.Module):
+class Solver(Piecewise):
     """Split video into background and foreground. Subclasses provide :meth:`solve`.
 
     Args:
@@ -64,11 +70,6 @@ class Solver(nn.Module):
         super().__init__()
         self.window = check_count("window", window, least=FEWEST_FRAMES)
         self.features = features
-        self.compiler: tuple[str | None, Any] | None = None
-
-    def compile(self, *, mode: str | None = None, backend: Any = "inductor") -> None:
-        """Take the fastest path from now on: compile the heavy pieces, on their first call."""
-        self.compiler = mode, backend
 
     def forward(
         self, video: Tensor, *, valid: Tensor | None = None, state: State | None = None
@@ -104,7 +105,7 @@ class Solver(nn.Module):
         ``state`` describes the frame before the first reported one.
         """
         with _full_precision(video):
-            solution = self.solve(video, valid, state, reported)
+            solution = self.on(video.device).solve(video, valid, state, reported)
         start = reported.start
         while start < reported.stop:
             with _full_precision(video):
@@ -116,6 +117,15 @@ class Solver(nn.Module):
         self, video: Tensor, valid: Tensor | None, state: State | None, reported: slice
     ) -> Solution:
         raise NotImplementedError
+
+    def on(self, device: torch.device) -> "Solver":
+        """This solver, or a copy of its few fixed numbers on the video's device."""
+        values = list(self.parameters())
+        if all(value.device == device for value in values):
+            return self
+        if any(value.requires_grad for value in values):
+            raise ValueError(f"video: it is on {device}; move a solver that learns there too")
+        return copy.deepcopy(self).to(device)
 
     def is_rgb(self, video: Tensor) -> bool:
         return video.shape[1] == 3 and not self.features

@@ -67,3 +67,8 @@ def unpool(size: Sequence[int], factor: int, like: Tensor) -> Tensor:
 def conjugate(maps: Tensor, change: Tensor) -> Tensor:
     """The same motions, in the coordinates that ``change`` leads to."""
     return compose(change, compose(maps, invert(change)))
+
+
+def or_identity(keep: Tensor, maps: Tensor) -> Tensor:
+    """The maps where ``keep`` is true."""
+    return torch.where(keep[..., None, None], maps, identity(maps))

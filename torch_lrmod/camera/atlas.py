@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from . import affine
-from .align import Track
+from .track import Track
 
 _MARGIN = 1 / 8  # of the frame, on each side of a canvas
 

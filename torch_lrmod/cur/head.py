@@ -1,70 +1,22 @@
 """Scoring small targets in the residual that the background leaves."""
 
-from functools import reduce
-from typing import Literal, NamedTuple
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..camera import affine
 from ..functional.filters import (
-    blur,
     dilate,
-    max_pool,
-    mean_pool,
-    min_pool,
     repeat_up,
-    ring_max,
 )
-from ..functional.shrink import gate
-from ..values import Positive, check_count
-from .noise import LocalNoise, speckiness
-
-Polarity = Literal["both", "bright", "dark"]
-
-_POLARITIES = {"both": slice(0, 2), "bright": slice(0, 1), "dark": slice(1, 2)}
-
-
-class Sightings(NamedTuple):
-    """What single frames show, before their neighbours are consulted."""
-
-    smooth: Tensor  # (B, C, T, H, W): the residual, lightly blurred
-    # (3, B, C, T, H/2, W/2): the best spot near each cell, as its strength in units of the noise,
-    # then a slope and an intercept that take `smooth` above 0 on the spot's own pixels.
-    spots: Tensor
-    peaks: Tensor  # (B, C, T, H/4, W/4): the strongest spot centred in each cell
-    specks: Tensor  # (B, C, T, 1, 1): how far from Gaussian each frame's noise is
-
-
-class _Cells(NamedTuple):
-    """Cells of 2x2 pixels at one scale. The last three have a first axis: bright, then dark."""
-
-    mean: Tensor  # of the residual
-    scene: Tensor  # the mean of the background
-    peak: Tensor  # the residual's furthest pixel in that direction
-    dip: Tensor  # the background's furthest in the other
-    top: Tensor  # the peak at the finest scale, at which outlines are drawn
-
-    @classmethod
-    def of(cls, smooth: Tensor, scene: Tensor) -> "_Cells":
-        scene, peak = blur(scene, middle=3), _extremes(smooth)
-        return cls(mean_pool(smooth, 2), mean_pool(scene, 2), peak, _extremes(scene).flip(0), peak)
-
-    @property
-    def grain(self) -> Tensor:
-        """The residual's range within each cell."""
-        return self.peak[0] + self.peak[1]
+from ..values import Positive
+from .spots import Polarity, Sightings, SpotFinder
 
 
 class SpotHead(nn.Module):
     """Turn a residual into a logit that is positive on small, compact, moving spots.
 
-    A spot's strength, at each of a few scales, is the least of its contrast in the residual, its
-    lead over a ring around it there, and its lead over that ring in the frame itself, all over the
-    local noise. Edges, branches and misaligned poles fail a ring; so does the hole that a slow
-    target leaves in the background. Spots along a path through the neighbouring frames then add to
-    it. A spot's mask is the pixels above a share of its peak.
+    :class:`SpotFinder` gives each frame's spots a strength. Those along a path through the
+    neighbouring frames add to it, and a much stronger spot nearby takes from it.
 
     Args:
         threshold: the strength at which the score is 0.
@@ -78,24 +30,12 @@ class SpotHead(nn.Module):
         self, threshold: float = 6.2, polarity: Polarity = "both", scales: int = 3
     ) -> None:
         super().__init__()
-        if polarity not in _POLARITIES:
-            raise ValueError(
-                f"polarity: expected one of {', '.join(_POLARITIES)}, got {polarity!r}"
-            )
-        self.polarity = polarity
-        self.scales = check_count("scales", scales)
-        self.noise = LocalNoise()
+        self.finder = SpotFinder(polarity, scales)
         self.threshold = Positive(threshold, "threshold")
-        self.ring_weight = Positive(1.3)
-        self.ring_allowance = Positive(1.7)  # a ring's maximum is high from noise alone
-        self.compactness = Positive(0.25)  # the share of its contrast by which a spot leads
-        self.frame_weight = Positive(3.0)
-        self.scale_discount = Positive(0.8)
         self.path_weight = Positive(3.0)
         self.path_noise = Positive(3.35)  # the mean strength of the best path through noise
         self.path_cap = Positive(4.6)  # one bright flash is no path
         self.echo = Positive(0.28)  # of the strongest spot nearby
-        self.outline = Positive(0.55)  # of the peak
 
     def forward(self, residual: Tensor, scene: Tensor) -> Tensor:
         """Score a normalised residual ``(B, C, T, H, W)``, as ``(B, 1, T, H, W)``.
@@ -107,60 +47,8 @@ class SpotHead(nn.Module):
         return self.score(sightings, torch.cat([neutral, sightings.peaks, neutral], 2))
 
     def sight(self, residual: Tensor, scene: Tensor, moving: Tensor | float = 0.0) -> Sightings:
-        """Find spots frame by frame. ``moving`` is 1 where the background had to be warped."""
-        smooth = blur(residual, middle=3)
-        levels = [_Cells.of(smooth, scene)]
-        for _ in range(1, self.scales):
-            finer = levels[-1]
-            coarser = _Cells.of(blur(finer.mean, middle=3), finer.scene)
-            levels.append(coarser._replace(top=max_pool(finer.top, 2)))
-        specks = speckiness(levels[0].grain)
-        found = [self.sight_at(cells, specks, moving, scale) for scale, cells in enumerate(levels)]
-        peaks, spots = zip(*found, strict=True)
-
-        best = spots[-1]
-        for own in reversed(spots[:-1]):
-            best = repeat_up(best, 2, own)
-            # The finer scale keeps neighbours apart, so it wins whenever it sees the spot well.
-            enough = torch.maximum(self.threshold(), best[0] / 2)
-            best = _choose(own, best, torch.minimum(best[0], enough) - own[0])
-        return Sightings(
-            smooth, best, reduce(torch.maximum, [max_pool(peaks[0], 2), *peaks[1:2]]), specks
-        )
-
-    def sight_at(
-        self, cells: _Cells, specks: Tensor, moving: Tensor | float, scale: int
-    ) -> tuple[Tensor, Tensor]:
-        """The strength in each cell at one scale, and the best spot near it."""
-        surround = blur(blur(cells.mean), 2)
-        unit = self.noise(
-            cells.mean - surround, cells.grain, cells.scene * (1 + moving), specks
-        ).reciprocal()
-        signs = affine.pair(1, -1, unit).view(2, 1, 1, 1, 1, 1)
-        sign, peak, dip, top = (x[_POLARITIES[self.polarity]] for x in (signs, *cells[2:]))
-
-        base, seen = surround * sign, peak - dip
-        contrast = (peak - base) * unit
-        # A lead must grow with the contrast, or the tip of any bright branch would have enough.
-        need = self.compactness() * (self.threshold() - contrast).clamp(max=0)
-        lead = (
-            need.addcmul(peak - ring_max(peak), unit) + self.ring_allowance()
-        ) * self.ring_weight()
-        frame_lead = need.addcmul(seen - ring_max(seen), unit) * self.frame_weight()
-        # On texture no spot leads in the frame. It still counts if it is not the hole that a spot
-        # in the background leaves, though in clutter or after a warp it counts for less.
-        unexplained = contrast.addcmul((dip - ring_max(dip)).relu(), unit, value=-2)
-        trust = 1 - 0.75 * (specks + 0.2 * moving).clamp(max=1)
-        frame_lead = torch.maximum(frame_lead, torch.minimum(unexplained, lead) * trust)
-        strength = (
-            reduce(torch.minimum, (contrast, lead, frame_lead)) * self.scale_discount() ** scale
-        )
-
-        # A wide spot lifts its own surround, and any spot reaches into the cells around its peak.
-        level = torch.minimum(base, blur(surround, 4) * sign).lerp(dilate(top), self.outline())
-        first, *other = torch.stack([dilate(strength), unit * sign, -unit * level], 1)
-        spots = _choose(first, other[0], other[0][0] - first[0]) if other else first
-        return reduce(torch.maximum, strength), spots
+        """The half of the work that needs no other frame."""
+        return self.finder(residual, scene, moving, self.threshold())
 
     def neutral(self, peaks: Tensor) -> Tensor:
         """``reach`` frames of peaks that neither help nor harm a path, for a clip's ends."""
@@ -191,13 +79,3 @@ class SpotHead(nn.Module):
             ends = [gains.narrow(2, reach + shift, length) for shift in (-lag, lag)]
             paths = dilate(paths + torch.stack(ends))
         return (paths[0] + paths[1]).relu() / (2 * reach)
-
-
-def _extremes(x: Tensor) -> Tensor:
-    """The highest value in each cell of 2x2 pixels, and the negated lowest."""
-    return torch.stack([max_pool(x, 2), -min_pool(x, 2)])
-
-
-def _choose(own: Tensor, other: Tensor, advantage: Tensor) -> Tensor:
-    """The other spot where its advantage is positive."""
-    return own.lerp(other, gate(advantage, 0))

@@ -18,12 +18,13 @@ from ..memory import Memory, Stopped
 from ..plate import Plate, sample_count
 from ..scene import Scene
 from ..scene_solver import Alignment, SceneSolver
-from ..solver import Parts, Solution
+from ..solver import Parts, Solution, conceal
 from ..steps import CURMerge, Factors, ProjectionUpdate, ReweightedShrink
 from ..values import check_count
-from .head import Polarity, Sightings, SpotHead
+from .head import SpotHead
 from .iteration import CURIteration, CURProblem, CURState, Strip
 from .paper import PaperRobustCUR
+from .spots import Polarity, Sightings
 
 _SAMPLED_PIXELS = 2000
 _STOPPED = Stopped(faint=0.02, strong=0.03, own_share=0.8, drift=2.0, despite_motion=False)
@@ -31,7 +32,7 @@ _LEAST_SPREAD = 0.002  # of the scene's range
 
 
 class _Block(NamedTuple):
-    background: Tensor
+    background: Tensor  # in the input's units
     residual: Tensor
     weight: Tensor
     sightings: Sightings
@@ -86,25 +87,30 @@ class RobustCUR(SceneSolver):
         self.head = SpotHead(threshold, polarity)
 
     def split(self, scene: Scene) -> Solution:
-        clip = scene.clip
-        pixels = math.prod(lattice(clip.video, clip.stride_for(_SAMPLED_PIXELS)).shape[-2:])
+        clip, plate, device = scene.clip, scene.plate, scene.clip.video.device
+        stride = clip.stride_for(_SAMPLED_PIXELS)
+        pixels = math.prod(lattice(clip.video, stride).shape[-2:])
         fitting, most = max(1, min(2, clip.length // 8)), min(clip.length, pixels)
         rank = fit_rank("rank", self.rank, fitting, most, f"{clip.length} frames of {clip.size}")
-        factors, spread, convergence = self.fit(clip, scene.plate, scene.noise, rank)
+        frames = sample_evenly(clip.length, max(sample_count(clip) * 2 // 3, 3 * rank), device)
+        strips = plate.subtract(clip, frames), plate.subtract(clip, ALL, stride)
+        factors, spread, convergence = self.fit(*strips, stride, rank, scene.noise)
         parts = self.parts(scene, factors)
         return Solution(parts, scene.poses, factors, convergence, scene.state(spread))
 
     @fused
     def fit(
-        self, clip: Clip, plate: Plate, remembered: Tensor | None, rank: int
+        self,
+        frames: tuple[Tensor, Tensor],
+        pixels: tuple[Tensor, Tensor],
+        stride: int,
+        rank: int,
+        remembered: Tensor | None,
     ) -> tuple[Factors, Tensor, Convergence]:
-        """The background's changes, and the spread of what the plate leaves."""
-        stride, device = clip.stride_for(_SAMPLED_PIXELS), clip.video.device
-        pixels = lattice(torch.arange(math.prod(clip.size), device=device).view(clip.size), stride)
-        frames = sample_evenly(clip.length, max(sample_count(clip) * 2 // 3, 3 * rank), device)
-        columns, column_weight = plate.subtract(clip, frames)
-        rows, row_weight = plate.subtract(clip, ALL, stride)
-
+        """The background's changes and their spread, from a few frames and a lattice of pixels."""
+        (columns, column_weight), (rows, row_weight) = frames, pixels
+        size = columns.shape[-2:]
+        indices = lattice(torch.arange(math.prod(size), device=rows.device).view(size), stride)
         # In units of each region's own spread, one cut-off suits calm sky and restless trees.
         spread = _spread(columns, column_weight, remembered)
         problem = CURProblem(
@@ -113,7 +119,7 @@ class RobustCUR(SceneSolver):
         )
         start = CURState(problem.frames.start(rank), problem.pixels.start(rank))
         fitted, convergence = self.loop(start, problem)
-        basis, coefficients = self.merge(fitted.frames, fitted.pixels, pixels.flatten())
+        basis, coefficients = self.merge(fitted.frames, fitted.pixels, indices.flatten())
         return Factors(basis * spread.flatten(3).mT, coefficients), spread, convergence
 
     def parts(self, scene: Scene, factors: Factors) -> Iterator[Parts]:
@@ -125,7 +131,7 @@ class RobustCUR(SceneSolver):
         trail = None  # the peaks from `reach` frames before the first waiting block
         for frames in clip.blocks(in_reach):
             block = self.sight(
-                clip.crop(frames), scene.plate.crop(frames), factors.crop(frames), moving
+                clip.crop(frames), scene.plate.facing(frames), factors.crop(frames), moving
             )
             waiting.append((frames, block))
             peaks, neutral = block.sightings.peaks, self.head.neutral(block.sightings.peaks)
@@ -136,10 +142,11 @@ class RobustCUR(SceneSolver):
                 count = ready.stop - ready.start
                 path, trail = trail[:, :, : count + 2 * reach].contiguous(), trail[:, :, count:]
                 if ready.stop > reported.start and ready.start < reported.stop:
+                    score = self.score(block.sightings, path, block.weight)
                     wanted = slice(
                         max(0, reported.start - ready.start), reported.stop - ready.start
                     )
-                    yield self.finish(clip.crop(ready), block, path).crop(wanted)
+                    yield Parts(block.background, block.residual, None, score).crop(wanted)
 
     @fused
     def sight(self, clip: Clip, plate: Plate, factors: Factors, moving: Tensor) -> _Block:
@@ -148,12 +155,16 @@ class RobustCUR(SceneSolver):
         background = plate.light(empty) + factors.images(clip.size)
         residual = (values - background) * weight
         seen, empty = (clip.luma(x) if clip.rgb else x for x in (residual, empty))
-        return _Block(background, residual, weight, self.head.sight(seen, empty, moving))
+        return _Block(
+            clip.restore(background),
+            residual * clip.scale,
+            weight,
+            self.head.sight(seen, empty, moving),
+        )
 
     @fused
-    def finish(self, clip: Clip, block: _Block, path: Tensor) -> Parts:
-        score = self.head.score(block.sightings, path)
-        return Parts.restore(clip, (block.background, block.residual, None, score), block.weight)
+    def score(self, sightings: Sightings, path: Tensor, weight: Tensor) -> Tensor:
+        return conceal(self.head.score(sightings, path), weight)
 
 
 def _spread(residual: Tensor, weight: Tensor, remembered: Tensor | None) -> Tensor:

@@ -93,7 +93,7 @@ class TensorRingTV(SceneSolver):
         clip, factor = scene.clip, working_factor(scene.clip.size)
         small = scene.plate.pooled(factor)
         runs = (
-            self.reduce(clip.crop(b), small.crop(b)) for b in clip.blocks(slice(0, clip.length))
+            self.reduce(clip.crop(b), small.facing(b)) for b in clip.blocks(slice(0, clip.length))
         )
         problem, repair = pose_problem(scene, small, map_tensors(lambda *x: torch.cat(x, 2), *runs))
         sizes = problem.coarse.shape[1:]
@@ -101,7 +101,7 @@ class TensorRingTV(SceneSolver):
 
         def parts(frames: slice) -> Parts:
             found = (x[:, :, frames] for x in (fitted.changes, fitted.contrast, fitted.objects))
-            return self.finish(clip.crop(frames), scene.plate.crop(frames), repair, *found)
+            return self.finish(clip.crop(frames), scene.plate.facing(frames), repair, *found)
 
         state = scene.state((fitted.variance + 1e-12).sqrt())
         blocks = clip.blocks(scene.reported)
