@@ -106,12 +106,15 @@ class Solver(Piecewise):
         """
         with _full_precision(video):
             solution = self.on(video.device).solve(video, valid, state, reported)
+            motion = _motion(solution, video)
         start = reported.start
         while start < reported.stop:
             with _full_precision(video):
-                result = _result(solution, next(solution.parts), start)
-            start += result.score.shape[2]
-            yield result
+                parts = next(solution.parts)
+            frames = slice(start, start + parts.score.shape[2])
+            rest = solution.factors, *solution.convergence, solution.state
+            yield Result(*parts, parts.score > 0, motion[:, frames], *rest)
+            start = frames.stop
 
     def solve(
         self, video: Tensor, valid: Tensor | None, state: State | None, reported: slice
@@ -145,13 +148,10 @@ def unbatch(result: Result) -> Result:
     )
 
 
-def _result(solution: Solution, parts: Parts, start: int) -> Result:
-    score = parts.score
-    batch, _, length, height, width = score.shape
-    motion = affine.identity(score, batch, length)
-    if solution.poses is not None:
-        centre = affine.translation(affine.pair((width - 1) / 2, (height - 1) / 2, score))
-        motion = affine.conjugate(solution.poses[:, start : start + length], centre)
-    return Result(
-        *parts, score > 0, motion, solution.factors, *solution.convergence, solution.state
-    )
+def _motion(solution: Solution, video: Tensor) -> Tensor:
+    """The window's poses, about the frames' corners as pixel coordinates are."""
+    like, (batch, _, length, height, width) = solution.convergence.history, video.shape
+    if solution.poses is None:
+        return affine.identity(like, batch, length)
+    centre = affine.translation(affine.pair((width - 1) / 2, (height - 1) / 2, like))
+    return affine.conjugate(solution.poses, centre)

@@ -57,10 +57,11 @@ class SpotHead(nn.Module):
     def score(self, sightings: Sightings, path: Tensor) -> Tensor:
         """The logit. ``path`` is the sightings' peaks, and ``reach`` frames more at each end."""
         smooth, (strength, slope, intercept), peaks, specks = sightings
-        # Clutter recurs from frame to frame, so a path says less where there is some.
+        # Specks have heavier tails than noise, and recur from frame to frame as a path does.
+        threshold = self.threshold() * (1 + 0.5 * specks)
         support = self.path_weight() * (1 - 0.7 * specks) * self.path_support(path)
         # A strong target leaves ripples in the background around it.
-        bar = torch.maximum(self.threshold() - support, self.echo() * dilate(peaks, 3))
+        bar = torch.maximum(threshold - support, self.echo() * dilate(peaks, 3))
         margin = strength - repeat_up(bar, 2, strength)
         # Steep inside the outline, so that a spot's own pixels score its margin.
         margin, slope, intercept = (

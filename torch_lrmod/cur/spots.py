@@ -33,7 +33,7 @@ class Sightings(NamedTuple):
     # then a slope and an intercept that take `smooth` above 0 on the spot's own pixels.
     spots: Tensor
     peaks: Tensor  # (B, C, T, H/4, W/4): the strongest spot centred in each cell
-    specks: Tensor  # (B, C, T, 1, 1): how far from Gaussian each frame's noise is
+    specks: Tensor  # (B, C, T, 1, 1): from 0 for Gaussian noise to 1 for compression's specks
 
 
 class _Cells(NamedTuple):
@@ -79,7 +79,7 @@ class SpotFinder(nn.Module):
         self.compactness = Positive(0.25)  # the share of its contrast by which a spot leads
         self.frame_weight = Positive(3.0)
         self.scale_discount = Positive(0.8)
-        self.outline = Positive(0.55)  # of the peak
+        self.outline = Positive(0.52)  # of the peak
 
     def forward(
         self, residual: Tensor, scene: Tensor, moving: Tensor | float, threshold: Tensor
@@ -105,7 +105,8 @@ class SpotFinder(nn.Module):
             enough = torch.maximum(threshold, best[0] / 2)
             best = _choose(own, best, torch.minimum(best[0], enough) - own[0])
         small = reduce(torch.maximum, [max_pool(peaks[0], 2), *peaks[1:2]])
-        return Sightings(smooth, best, small, specks)
+        # After a warp the grain is uneven anyway, and the noise has allowed for that.
+        return Sightings(smooth, best, small, specks * (1 - moving))
 
     def sight_at(
         self, cells: _Cells, specks: Tensor, moving: Tensor | float, threshold: Tensor, scale: int
@@ -133,7 +134,8 @@ class SpotFinder(nn.Module):
         strength = strength * self.scale_discount() ** scale
 
         # A wide spot lifts its own surround, and any spot reaches into the cells around its peak.
-        level = torch.minimum(base, blur(surround, 4) * sign).lerp(dilate(top), self.outline())
+        outline = self.outline() * (1.18 if scale == 0 else 1)  # the blur widens the smallest
+        level = torch.minimum(base, blur(surround, 4) * sign).lerp(dilate(top), outline)
         first, *other = torch.stack([dilate(strength), unit * sign, -unit * level], 1)
         spots = _choose(first, other[0], other[0][0] - first[0]) if other else first
         return reduce(torch.maximum, strength), spots
