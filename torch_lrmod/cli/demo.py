@@ -24,7 +24,7 @@ def demo(options: Namespace) -> None:
             small_targets(_LENGTH, _SIZE, pan=(1.3, 0.4)),
             "small targets, panning camera",
         ),
-        (TensorRingTV(), moving_objects(_LENGTH, _SIZE), "moving objects, drifting light"),
+        (TensorRingTV(), moving_objects(_LENGTH, _SIZE, speed=6), "moving objects, drifting light"),
     )
     height, width = _SIZE
     sheet = Image.new("RGB", (3 * width, len(cases) * (height + _CAPTION)), "white")
