@@ -112,8 +112,14 @@ class Solver(Piecewise):
             with _full_precision(video):
                 parts = next(solution.parts)
             frames = slice(start, start + parts.score.shape[2])
-            rest = solution.factors, *solution.convergence, solution.state
-            yield Result(*parts, parts.score > 0, motion[:, frames], *rest)
+            yield Result(
+                **parts._asdict(),
+                mask=parts.score > 0,
+                motion=motion[:, frames],
+                factors=solution.factors,
+                **solution.convergence._asdict(),
+                state=solution.state,
+            )
             start = frames.stop
 
     def solve(
