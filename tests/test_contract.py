@@ -8,9 +8,10 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scenes import assert_same_scores, busy_clip
+from scenes import assert_same_scores, busy_clip, f_measure
 
 from torch_lrmod import RobustCUR, TensorRingTV, detections
+from torch_lrmod.synthetic import moving_objects, small_targets
 
 
 def test_shapes_and_types(make_solver, device):
@@ -58,13 +59,13 @@ def test_grey_equals_grey_repeated(make_solver):
 
 @pytest.mark.parametrize("channels", [2, 3, 5])
 def test_any_feature_channel_can_show_the_target(make_default, channels):
-    video = busy_clip()
-    features = video[:, :, :1].repeat(1, channels, 16, 1, 1) + 0.01 * torch.randn(
-        1, channels, 16, 48, 64
-    )
-    features[:, -1:] = video
-    expected = make_default()(video).mask
-    assert (make_default(features=True)(features).mask & expected).sum() > 0.7 * expected.sum()
+    if make_default is RobustCUR:
+        scene = small_targets(30, (64, 96), widths=(1.2, 1.2), speed=3, snr=20)
+    else:
+        scene = moving_objects(30, (64, 96), channels=1, speed=6)
+    features = scene.background + 0.01 * torch.randn(1, channels, 30, 64, 96)
+    features[:, -1:] = scene.video
+    assert f_measure(make_default(features=True)(features).mask, scene.mask) > 0.8
 
 
 def test_clips_in_a_batch_are_independent(make_solver):
