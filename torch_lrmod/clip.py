@@ -14,7 +14,7 @@ Frames = slice | Tensor  # a range, or indices: (K,) for every clip or (B, K) fo
 
 ALL = slice(None)
 
-_RED, _BLUE = 0.299, 0.114  # their shares of luma
+LUMA_WEIGHTS = _RED, _GREEN, _BLUE = 0.299, 0.587, 0.114
 _BLOCK_SAMPLES = 700_000  # a few temporaries of this size fit a CPU's cache
 _GPU_BLOCK_SAMPLES = 1 << 25
 
@@ -108,7 +108,7 @@ class Clip(NamedTuple):
         if not self.rgb:
             return values
         luma, blue, red = values.split(1, 1)
-        green = luma - (_RED * red + _BLUE * blue) / (1 - _RED - _BLUE)
+        green = luma - (_RED * red + _BLUE * blue) / _GREEN
         return torch.cat([luma + red, green, luma + blue], 1)
 
     def crop(self, frames: slice) -> "Clip":

@@ -134,7 +134,7 @@ class Stream:
 
 def _unroll(buffer: Tensor, frames: slice, origin: int) -> Tensor:
     """Put a ring buffer's frames in order, in place: a second window might not fit in memory."""
-    for band in buffer.split(max(1, buffer.shape[3] // 8), 3):
-        shift = frames.start - origin
-        band.copy_(torch.cat([band[:, :, shift:], band[:, :, :shift]], 2))
+    if shift := frames.start - origin:
+        for band in buffer.split(max(1, buffer.shape[3] // 8), 3):
+            band.copy_(torch.cat([band[:, :, shift:], band[:, :, :shift]], 2))
     return buffer[:, :, : frames.stop - frames.start]

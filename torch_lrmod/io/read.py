@@ -10,6 +10,7 @@ import torch
 from natsort import natsorted, ns
 from torch import Tensor
 
+from ..clip import LUMA_WEIGHTS
 from .footage import Footage, check_size
 from .images import SUFFIXES, open_images
 from .movies import open_movie
@@ -78,7 +79,7 @@ def _open_array(path: Path, grey: bool) -> Footage:
     check_size(path, stack.shape[2], stack.shape[1])
     frames = (frame.astype(frame.dtype.newbyteorder("=")) for frame in stack)
     if grey and stack.shape[3:] == (3,):
-        frames = (frame @ np.array([0.299, 0.587, 0.114], np.float32) for frame in frames)
+        frames = (frame @ np.array(LUMA_WEIGHTS, np.float32) for frame in frames)
     return Footage(frames, len(stack))
 
 
