@@ -1,13 +1,14 @@
 """A window of video, normalised piece by piece as it is read."""
 
 import math
-from itertools import pairwise
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
+from .blocks import blocks
 from .functional.cur import sample_evenly, sample_scattered
+from .functional.filters import mean_pool
 from .functional.robust import quantiles
 
 Frames = slice | Tensor  # a range, or indices: (K,) for every clip or (B, K) for each
@@ -15,8 +16,6 @@ Frames = slice | Tensor  # a range, or indices: (K,) for every clip or (B, K) fo
 ALL = slice(None)
 
 LUMA_WEIGHTS = _RED, _GREEN, _BLUE = 0.299, 0.587, 0.114
-_BLOCK_SAMPLES = 700_000  # a few temporaries of this size fit a CPU's cache
-_GPU_BLOCK_SAMPLES = 1 << 25
 
 
 class Clip(NamedTuple):
@@ -30,14 +29,18 @@ class Clip(NamedTuple):
     black: Tensor  # (B, 1, 1, 1, 1): the level that becomes 0
     scale: Tensor  # (B, 1, 1, 1, 1): the range that becomes 1
     rgb: bool
+    whole: bool  # no pixel is missing, which spares the passes that would look after them
 
     @classmethod
-    def robust(cls, video: Tensor, valid: Tensor | None, rgb: bool) -> Self:
-        """Scale each clip so that 98% of a typical frame's pixels lie in [0, 1]."""
-        raw = cls._raw(video, valid, rgb)
+    def robust(cls, video: Tensor, valid: Tensor | None, rgb: bool, ask: bool = False) -> Self:
+        """Scale each clip so that 98% of a typical frame's pixels lie in [0, 1].
+
+        With ``ask``, wait for the device to say whether every pixel is finite.
+        """
+        raw = cls._raw(video, valid, rgb, ask)
         values, weight = raw._levels(sample_evenly(raw.length, 9, video.device))
         points = sample_scattered(values.shape[2], 2048, video.device)
-        present = weight[..., points]
+        present = weight.expand_as(values)[..., points]
         low, high = quantiles(values[..., points], present, 0.01, 0.99)
         (black,), (scale,) = (
             quantiles(x.mT, present.amax(2)[:, None], 0.75) for x in (low, high - low)
@@ -48,19 +51,23 @@ class Clip(NamedTuple):
     @classmethod
     def unit_range(cls, video: Tensor, valid: Tensor | None, rgb: bool) -> Self:
         """Scale each clip to span [0, 1]."""
-        raw = cls._raw(video, valid, rgb)
+        raw = cls._raw(video, valid, rgb, ask=not torch.compiler.is_compiling())
         return raw._scaled(*_extremes(*raw._levels(ALL)))
 
     @classmethod
-    def _raw(cls, video: Tensor, valid: Tensor | None, rgb: bool) -> Self:
+    def _raw(cls, video: Tensor, valid: Tensor | None, rgb: bool, ask: bool) -> Self:
         dtype = torch.float64 if video.dtype == torch.float64 else torch.float32
         zero = video.new_zeros(len(video), 1, 1, 1, 1, dtype=dtype)
-        return cls(video, valid, zero, zero + 1, rgb)
+        whole = valid is None and (
+            not video.is_floating_point() or (ask and bool(video.detach().sum().isfinite()))
+        )
+        return cls(video, valid, zero, zero + 1, rgb, whole)
 
     def _levels(self, frames: Frames) -> tuple[Tensor, Tensor]:
-        values, weight = self.read(frames)
+        values, weight = self.pixels(frames)
         values = self.luma(values) if self.rgb else values
-        return values.movedim(1, 2).flatten(2), weight.expand_as(values).movedim(1, 2).flatten(2)
+        weight = weight if self.whole else weight.expand_as(values)
+        return values.movedim(1, 2).flatten(2), weight.movedim(1, 2).flatten(2)
 
     def _scaled(self, black: Tensor, scale: Tensor) -> Self:
         scale = torch.where(scale > 0, scale, 1)
@@ -74,16 +81,35 @@ class Clip(NamedTuple):
     def size(self) -> tuple[int, int]:
         return self.video.shape[3], self.video.shape[4]
 
-    def read(self, frames: Frames = ALL, stride: int = 1) -> tuple[Tensor, Tensor]:
-        """Normalised values, 0 where missing, and a one-channel weight that is 0 there, else 1."""
+    def pixels(self, frames: Frames = ALL, stride: int = 1) -> tuple[Tensor, Tensor]:
+        """Finite values in the input's units, and a weight that is 0 where missing, else 1.
+
+        The weight has one channel, and in a whole clip one pixel. The values may be a view.
+        """
         values = select(lattice(self.video, stride), frames).to(self.scale.dtype)
+        if self.whole:
+            return values, torch.ones_like(values[:, :1, :, :1, :1])
         if self.video.is_floating_point():
             values, weight = _finite(values)
         else:
             weight = torch.ones_like(values[:, :1])
         if self.valid is not None:
             weight = weight * select(lattice(self.valid, stride), frames)
-        return values.sub_(self.black).mul_(weight / self.scale), weight
+        return values, weight
+
+    def read(self, frames: Frames = ALL, stride: int = 1) -> tuple[Tensor, Tensor]:
+        """:meth:`pixels`, normalised, and 0 where missing."""
+        values, weight = self.pixels(frames, stride)
+        return (values - self.black).mul_(weight / self.scale), weight
+
+    def pooled(self, factor: int, luma: bool = False) -> tuple[Tensor, Tensor]:
+        """:meth:`read`, or its luma, and the weight, each as its mean over squares."""
+        values, weight = self.pixels()
+        values = self.luma(values) if luma else values
+        values, weight = (
+            mean_pool(x, factor) for x in (values if self.whole else values * weight, weight)
+        )
+        return (values - self.black * weight).div_(self.scale), weight
 
     def restore(self, values: Tensor) -> Tensor:
         """Normalised values in the input's units."""
@@ -115,18 +141,11 @@ class Clip(NamedTuple):
         valid = None if self.valid is None else self.valid[:, :, frames]
         return self._replace(video=self.video[:, :, frames], valid=valid)
 
-    def blocks(self, frames: slice) -> list[slice]:
+    def blocks(self, frames: slice = ALL) -> list[slice]:
         """Even runs of frames that are cheap to work on at once."""
-        if torch.compiler.is_compiling():
-            return [frames]
-        budget = _BLOCK_SAMPLES if self.video.is_cpu else _GPU_BLOCK_SAMPLES
-        total = frames.stop - frames.start
-        count = max(1, total // max(1, budget // math.prod(self.size)))
-        # Runs of one length are compiled only once.
-        even = (n for n in range(2 * count // 3 + 1, 3 * count // 2 + 1) if total % n == 0)
-        count = min(even, key=lambda n: abs(n - count), default=count)
-        edges = [frames.start + total * index // count for index in range(count + 1)]
-        return [slice(*pair) for pair in pairwise(edges)]
+        return blocks(
+            slice(*frames.indices(self.length)[:2]), self.video, weight=self.video.shape[1]
+        )
 
     def stride_for(self, points: int) -> int:
         """The spacing of a lattice of at least about so many pixels."""
@@ -146,19 +165,26 @@ def _finite(values: Tensor) -> tuple[Tensor, Tensor]:
 def _extremes(values: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
     """Each clip's least value and its range, both 0 if it has no values."""
     low, high = (
-        torch.where(weight > 0, sign * values, torch.inf).amin((1, 2), True) for sign in (1, -1)
+        (values if weight.shape[2] < values.shape[2] else values.where(weight > 0, far))
+        for far in (torch.inf, -torch.inf)
     )
-    return low.nan_to_num(0, 0, 0), (-high - low).nan_to_num(0, 0, 0)
+    low, high = low.amin((1, 2), True), high.amax((1, 2), True)
+    return low.nan_to_num(0, 0, 0), (high - low).nan_to_num(0, 0, 0)
 
 
 def lattice(images: Tensor, stride: int) -> Tensor:
-    """The middle pixel of each square of side ``stride``."""
-    return images[..., stride // 2 :: stride, stride // 2 :: stride]
+    """The middle pixel of each square of side ``stride``. One that serves for all still does."""
+    top, left = (min(stride // 2, n - 1) for n in images.shape[-2:])
+    return images[..., top::stride, left::stride]
 
 
 def select(video: Tensor, frames: Frames) -> Tensor:
     """Frames of a ``(B, C, T, ...)`` tensor."""
-    if isinstance(frames, slice) or frames.ndim == 1:
+    if isinstance(frames, slice):
+        return video[:, :, frames]
+    if (frames.ndim == 1 or len(frames) == 1) and video.is_contiguous():  # copies whole frames
+        return video.index_select(2, frames.flatten())
+    if frames.ndim == 1:
         return video[:, :, frames]
     clips = torch.arange(len(video), device=video.device)[:, None, None]
     channels = torch.arange(video.shape[1], device=video.device)[:, None]

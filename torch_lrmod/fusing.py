@@ -1,48 +1,59 @@
-"""Compiling a solver piece by piece."""
+"""Compiling a solver piece by piece.
 
-from collections.abc import Callable
+Its loops over blocks of frames then stay in Python, so that each block stays in the cache, and
+``align="auto"`` stays free to ask about the camera.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import torch
-from torch import nn
 
-
-class Piecewise(nn.Module):
-    """A module that compiles its :func:`fused` methods, and not its whole call.
-
-    That leaves the loops over blocks of frames in Python, so that each block stays in the cache,
-    and leaves ``align="auto"`` free to ask about the camera.
-    """
-
-    compiler: tuple[str | None, Any] | None = None
-
-    def compile(self, *, mode: str | None = None, backend: Any = "inductor") -> None:
-        """Take the fastest path from now on. Each piece compiles on its first call at a shape."""
-        for module in self.modules():
-            if isinstance(module, Piecewise):
-                module.compiler = mode, backend
-
-
-Owner = TypeVar("Owner", bound=Piecewise)
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
+_INDUCTOR_OPTIONS = {
+    "cpp.enable_tiling_heuristics": False,  # they leave pooling unvectorised, at a third the speed
+}
 
-def fused(
-    method: Callable[Concatenate[Owner, Arguments], Value],
-) -> Callable[Concatenate[Owner, Arguments], Value]:
-    """Mark a method as one that :meth:`Piecewise.compile` compiles."""
 
-    @cache
-    def compiled(mode: str | None, backend: Any) -> Callable[..., Value]:
+class Compiler(NamedTuple):
+    """Arguments for ``torch.compile``."""
+
+    mode: str | None
+    backend: Any
+
+    def compile(self, function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+        ours = self.backend == "inductor" and self.mode is None
         # Symbolic sizes would make these long stencil graphs far slower to compile.
-        return torch.compile(method, dynamic=False, mode=mode, backend=backend)
+        options = dict(_INDUCTOR_OPTIONS) if ours else None
+        return torch.compile(function, dynamic=False, options=options, **self._asdict())
 
-    @wraps(method)
-    def dispatch(self: Owner, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
-        if self.compiler is None or torch.compiler.is_compiling():
-            return method(self, *args, **kwargs)
-        return compiled(*self.compiler)(self, *args, **kwargs)
+
+_current: ContextVar[Compiler | None] = ContextVar("compiler", default=None)
+
+
+@contextmanager
+def fusing(compiler: Compiler | None) -> Iterator[None]:
+    """Within this block, :func:`fused` functions are compiled, unless there is no compiler."""
+    token = _current.set(compiler)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def fused(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+    """Mark a function as a piece that ``solver.compile()`` compiles."""
+    compiled = cache(lambda compiler: compiler.compile(function))
+
+    @wraps(function)
+    def dispatch(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
+        if torch.compiler.is_compiling() or (compiler := _current.get()) is None:
+            return function(*args, **kwargs)
+        return compiled(compiler)(*args, **kwargs)
 
     return dispatch

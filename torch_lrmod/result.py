@@ -1,14 +1,11 @@
 """What a solver returns."""
 
-import math
-import mmap
-import sys
-from collections.abc import Iterable
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
+
+from .blocks import concatenate
 
 
 class State(NamedTuple):
@@ -54,40 +51,15 @@ class Result(NamedTuple):
 
 
 def join(results: Iterable[Result], length: int) -> Result:
-    """The results of consecutive runs of frames, ``length`` in all, as one.
+    """The results of consecutive runs of frames, ``length`` in all, as one."""
+    last: Result
 
-    Each is copied as it comes and then let go, which halves the memory of a concatenation.
-    """
-    whole: dict[str, Tensor] = {}
-    start = 0
-    for result in results:
-        count = result.score.shape[2]
-        if count == length:
-            continue
-        for name in ("background", "foreground", "dynamic", "score", "mask", "motion"):
-            part = getattr(result, name)  # time is the third axis from the end in each
-            if part is not None:
-                if name not in whole:
-                    whole[name] = _allocate(part, (*part.shape[:-3], length, *part.shape[-2:]))
-                whole[name][..., start : start + count, :, :] = part
-        start += count
-    return result._replace(**whole)  # type: ignore[arg-type]
+    def runs() -> Iterator[tuple[Any, ...]]:
+        nonlocal last
+        for last in results:
+            yield last[:_PER_FRAME]
+
+    return Result._make(concatenate(runs(), length) + last[_PER_FRAME:])
 
 
-def _allocate(like: Tensor, shape: tuple[int, ...]) -> Tensor:
-    """An empty tensor, on huge pages where Linux offers them.
-
-    Faulting in an output's small pages takes several times as long as writing it.
-    """
-    size = math.prod(shape) * like.element_size()
-    if (
-        sys.platform != "linux"
-        or not like.is_cpu
-        or torch.compiler.is_compiling()
-        or size < 1 << 22
-    ):
-        return like.new_empty(shape)
-    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-    with suppress(OSError):
-        pages.madvise(mmap.MADV_HUGEPAGE)
-    return torch.frombuffer(pages, dtype=like.dtype).view(shape).detach()
+_PER_FRAME = Result._fields.index("factors")  # in those before, time is third from the end

@@ -33,10 +33,12 @@ class Scene(NamedTuple):
         memory: Memory,
         state: State | None,
         reported: slice,
+        sharp: bool,
     ) -> "Scene":
         """Paint the plate, and correct it by ``state``, from whose frame the track is counted."""
         plate, last = Plate.paint(clip, track, atlas), slice(reported.stop - 1, reported.stop)
-        poses, covered, noise = track.poses, torch.zeros_like(plate.sees(last)), None
+        poses, noise = track.poses, None
+        covered = clip.scale.new_zeros(len(poses), 1, 1, *clip.size)
         if state is not None:
             remembered = (state.background - clip.black) / clip.scale
             fresh, canvas = plate.images, plate.owner[:, max(reported.start - 1, 0), None]
@@ -54,14 +56,25 @@ class Scene(NamedTuple):
             plate = plate._replace(images=plate.images.lerp(remembered, trust))
             poses = affine.compose(state.pose[:, None], poses)
             covered, noise = covered * same_shot, state.noise / clip.scale * same_shot
+        plate = plate.mount(sharp)
         # What was only filled in must give way to whatever is seen there next.
-        covered = memory.expire(covered, track.moving) + memory.hold * (1 - plate.sees(last))
+        covered = memory.expire(covered, track.moving) + memory.hold * (
+            1 - plate.facing(last).known
+        )
         return cls(clip, plate.expose(clip), poses, track.moving, covered, noise, reported)
+
+    def blocks(self, reach: int = 0) -> list[slice]:
+        """The runs of frames within reach of a reported one.
+
+        They are cut from the whole window, so that every window has the same shapes to compile.
+        """
+        start, stop = self.reported.start - reach, self.reported.stop + reach
+        return [run for run in self.clip.blocks() if run.stop > start and run.start < stop]
 
     def state(self, noise: Tensor) -> State:
         """What to carry onward, given the solver's normalised noise."""
         last = slice(self.reported.stop - 1, self.reported.stop)
-        background = self.clip.restore(self.plate.view(self.plate.images, last))
+        background = self.clip.restore(self.plate.facing(last).images)
         scale = self.clip.scale
         return State(background, self.covered, noise * scale, scale, self.poses[:, last][:, 0])
 

@@ -1,6 +1,7 @@
 """What the two default solvers share: normalise, follow the camera, and paint the plate."""
 
-from typing import Literal
+import math
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -24,6 +25,8 @@ _FRAMES_PER_CANVAS = 12  # when shapes must be fixed: enough for a pan of 2% of 
 class SceneSolver(Solver):
     """A solver that starts from a :class:`Scene`. Subclasses provide :meth:`split`."""
 
+    sharp_pixels: ClassVar[float] = math.inf  # the largest frame whose plate is mounted sharp
+
     def __init__(self, align: Alignment, memory: Memory, window: int, features: bool) -> None:
         super().__init__(window, features)
         if align not in (True, False, "auto"):
@@ -38,14 +41,13 @@ class SceneSolver(Solver):
     def solve(
         self, video: Tensor, valid: Tensor | None, state: State | None, reported: slice
     ) -> Solution:
-        clip = Clip.robust(video, valid, self.is_rgb(video))
+        ask = self.align == "auto" and not torch.compiler.is_compiling()
+        clip = Clip.robust(video, valid, self.is_rgb(video), ask)
         if state is not None:
             check_state(state, video)
             clip = clip._replace(scale=(clip.scale + state.scale) / 2)
         if not self.align:
-            track = Track.still(clip.scale, clip.length)
-            return self.split(Scene.build(clip, track, None, self.memory, state, reported))
-        ask = self.align == "auto" and not torch.compiler.is_compiling()
+            return self.solve_on(None, clip, Track.still(clip.scale, clip.length), state, reported)
         return self.solve_tracked(
             clip, self.track(clip, state, reported, ask), state, reported, ask
         )
@@ -69,7 +71,13 @@ class SceneSolver(Solver):
             return _together([self.solve_tracked(*one, reported, ask) for one in clips])
         count = None if ask else 2 + clip.length // _FRAMES_PER_CANVAS
         atlas = Atlas.plan(track, clip.size, count) if all(needs_atlas) else None
-        return self.split(Scene.build(clip, track, atlas, self.memory, state, reported))
+        return self.solve_on(atlas, clip, track, state, reported)
+
+    def solve_on(
+        self, atlas: Atlas | None, clip: Clip, track: Track, state: State | None, reported: slice
+    ) -> Solution:
+        sharp = math.prod(clip.size) <= self.sharp_pixels
+        return self.split(Scene.build(clip, track, atlas, self.memory, state, reported, sharp))
 
 
 def _member(

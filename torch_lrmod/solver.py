@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from .camera import affine
 from .clip import Clip
-from .fusing import Piecewise
+from .fusing import Compiler, fusing
 from .inputs import FEWEST_FRAMES, as_batch, check_length
 from .loop import Convergence, Loop
 from .result import Result, State, join
@@ -39,8 +39,10 @@ class Parts(NamedTuple):
         dynamic = None if dynamic is None else dynamic * scale
         return cls(clip.restore(background), foreground * scale, dynamic, conceal(score, weight))
 
-    def crop(self, frames: slice) -> "Parts":
-        return map_tensors(lambda x: x[:, :, frames], self)
+    def within(self, frames: slice, reported: slice) -> "Parts":
+        """Those of these ``frames`` that are ``reported``."""
+        wanted = slice(max(0, reported.start - frames.start), reported.stop - frames.start)
+        return map_tensors(lambda x: x[:, :, wanted], self)
 
 
 def conceal(score: Tensor, weight: Tensor) -> Tensor:
@@ -58,7 +60,7 @@ class Solution(NamedTuple):
     state: State | None
 
 
-class Solver(Piecewise):
+class Solver(nn.Module):
     """Split video into background and foreground. Subclasses provide :meth:`solve`.
 
     Args:
@@ -67,6 +69,7 @@ class Solver(Piecewise):
     """
 
     loop: Loop
+    compiler: Compiler | None = None
 
     def __init__(self, window: int, features: bool) -> None:
         super().__init__()
@@ -89,6 +92,10 @@ class Solver(Piecewise):
         result = join(self.run_all(frames, valid, state), length)
         return unbatch(result) if video.ndim == 3 else result
 
+    def compile(self, *, mode: str | None = None, backend: Any = "inductor") -> None:
+        """Take the fastest path from now on. Each piece compiles on its first call at a shape."""
+        self.compiler = Compiler(mode, backend)
+
     def run_all(self, video: Tensor, valid: Tensor | None, state: State | None) -> Iterator[Result]:
         schedule, length, done = Schedule(self.window, self.window - 1), video.shape[2], 0
         while done < length:
@@ -106,12 +113,12 @@ class Solver(Piecewise):
 
         ``state`` describes the frame before the first reported one.
         """
-        with _full_precision(video):
+        with _full_precision(video), self._fusing():
             solution = self.on(video.device).solve(video, valid, state, reported)
             motion = _motion(solution, video)
         start, zero = reported.start, tether(self)
         while start < reported.stop:
-            with _full_precision(video):
+            with _full_precision(video), self._fusing():
                 parts = next(solution.parts)
             if zero is not None:
                 parts = map_tensors(zero.add, parts)
@@ -139,6 +146,9 @@ class Solver(Piecewise):
         if any(value.requires_grad for value in values):
             raise ValueError(f"video: it is on {device}; move a solver that learns there too")
         return copy.deepcopy(self).to(device)
+
+    def _fusing(self) -> AbstractContextManager[Any]:
+        return nullcontext() if torch.compiler.is_compiling() else fusing(self.compiler)
 
     def is_rgb(self, video: Tensor) -> bool:
         return video.shape[1] == 3 and not self.features

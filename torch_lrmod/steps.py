@@ -1,6 +1,5 @@
 """The steps that both solvers are made of. Any module with the same call can stand in for one."""
 
-from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -26,8 +25,10 @@ class Factors(NamedTuple):
         if self.basis.shape[-1] > 3:
             return (self.coefficients.mT @ self.basis.mT).unflatten(-1, size)
         # At so low a rank a sum of products is as fast, and the compiler can fuse it.
-        terms = zip(self.coefficients.unbind(-2), self.basis.unbind(-1), strict=True)
-        images = reduce(torch.add, (v[..., None] * u[..., None, :] for v, u in terms))
+        columns, rows = self.coefficients[..., None].unbind(-3), self.basis.mT.split(1, -2)
+        images = columns[0] * rows[0]
+        for column, row in zip(columns[1:], rows[1:], strict=True):
+            images = images.addcmul_(column, row)
         return images.unflatten(-1, size)
 
 
@@ -130,15 +131,19 @@ class TTVShrink(nn.Module):
         weight: λ.
         temporal: τ.
         steps: dual steps in each call.
+        sweeps: visits to height and width in each step, for its one to time.
 
     A call's optional ``guide`` holds a factor on λ for each difference along height and width.
     """
 
-    def __init__(self, weight: float, temporal: float = 1.0, steps: int = 8) -> None:
+    def __init__(
+        self, weight: float, temporal: float = 1.0, steps: int = 8, sweeps: int = 1
+    ) -> None:
         super().__init__()
         self.weight = Positive(weight, "weight")
         self.temporal = Positive(temporal, "temporal")
         self.steps = check_count("steps", steps)
+        self.sweeps = check_count("sweeps", sweeps)
 
     def forward(
         self,
@@ -149,7 +154,7 @@ class TTVShrink(nn.Module):
     ) -> tuple[Tensor, Dual]:
         weight = self.weight() / penalty
         weights = weight * self.temporal(), weight * guide[0], weight * guide[1]
-        return ops.tv_prox(x, weights, self.steps, dual)
+        return ops.tv_prox(x, weights, self.steps, dual, self.sweeps)
 
 
 class HalfShrink(nn.Module):

@@ -17,3 +17,10 @@ def map_tensors(function: Callable[..., Tensor], first: Tree, *others: Tree) -> 
         children = [map_tensors(function, *items) for items in zip(node, *others, strict=True)]
         node = type(node)(*children) if hasattr(node, "_fields") else tuple(children)
     return node
+
+
+def leaves(tree: object) -> list[Tensor]:
+    """The tensors in nested tuples."""
+    if isinstance(tree, tuple):
+        return [leaf for item in tree for leaf in leaves(item)]
+    return [tree] if isinstance(tree, Tensor) else []

@@ -6,16 +6,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..blocks import concatenate
 from ..clip import Clip
 from ..cur.paper import PaperRobustCUR
 from ..cur.solver import RobustCUR
 from ..functional.filters import repeat_up
 from ..fusing import fused
-from ..plate import Plate
+from ..plate import View
 from ..scene import Scene
 from ..solver import Parts, conceal
 from ..steps import Factors
-from ..trees import map_tensors
 from .network import Network, Pretrained
 from .prox import Prox
 from .spot_cues import SPOT_CUES, SpotCues, SpotSurvey, spot_detail
@@ -76,9 +76,9 @@ class RobustCURNet(Pretrained, RobustCUR):
         clip, start = scene.clip, scene.reported.start
         runs = (
             self.glimpse(clip.crop(b), scene.plate.facing(b), factors.crop(b))
-            for b in clip.blocks(slice(0, clip.length))
+            for b in clip.blocks()
         )
-        detail, present = map_tensors(lambda *x: torch.cat(x, 2), *runs)
+        detail, present = concatenate(runs, clip.length)
         survey = SpotSurvey.of(detail, scene)
         for parts in super().parts(scene, factors):
             frames = slice(start, start + parts.score.shape[2])
@@ -88,9 +88,9 @@ class RobustCURNet(Pretrained, RobustCUR):
             start = frames.stop
 
     @fused
-    def glimpse(self, clip: Clip, plate: Plate, factors: Factors) -> tuple[Tensor, Tensor]:
-        _, residual, weight = self.subtract(clip, plate, factors)
-        return spot_detail(clip.luma(residual)), weight > 0
+    def glimpse(self, clip: Clip, view: View, factors: Factors) -> tuple[Tensor, Tensor]:
+        _, residual, weight = self.subtract(clip, view, factors)
+        return spot_detail(clip.luma(residual)) / clip.scale, weight > 0
 
     @fused
     def revise(self, cues: SpotCues, score: Tensor, present: Tensor) -> Tensor:

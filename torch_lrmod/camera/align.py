@@ -1,11 +1,13 @@
 """Following the camera through a clip."""
 
 import torch
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
 
+from ..blocks import concatenate
 from ..clip import Clip, take
 from ..functional.filters import blur, mean_pool
-from ..fusing import Piecewise, fused
+from ..fusing import fused
 from . import affine
 from .links import as_images, landmarks_of, link_neighbours, plainly_still, relink
 from .register import Landmarks, phase_correlate, texture
@@ -14,7 +16,7 @@ from .track import Track
 _SMALLEST_SIDE = 24  # below this, a frame has too few pixels to register
 
 
-class Align(Piecewise):
+class Align(nn.Module):
     """Estimate pan, jitter, roll and zoom, and find cuts.
 
     Phase correlation and Gauss-Newton steps link each frame to the one before, at a coarse scale.
@@ -45,11 +47,11 @@ class Align(Piecewise):
         if side < _SMALLEST_SIDE:
             return Track.still(clip.scale, length)
         factor = 1 if side < 128 else max(2, side // 256)
-        runs = [self.reduce(clip.crop(b), factor) for b in clip.blocks(slice(0, clip.length))]
+        runs = (self.reduce(clip.crop(run), factor) for run in clip.blocks())
+        luma, weight = concatenate(runs, clip.length)
         if before is not None:
-            luma = mean_pool(clip.luma(before)[:, 0], factor)
-            runs.insert(0, (luma, torch.ones_like(luma)))
-        luma, weight = (torch.cat(images, 1) for images in zip(*runs, strict=True))
+            luma = torch.cat([mean_pool(clip.luma(before)[:, 0], factor), luma], 1)
+            weight = F.pad(weight, (0, 0, 0, 0, 1, 0), value=1)
         hub = slice(length // 2, length // 2 + 1)
         coarse, on_hub, still = self.glance(luma, weight, hub)
         if ask and still.all():
@@ -74,8 +76,8 @@ class Align(Piecewise):
     @fused
     def reduce(self, clip: Clip, factor: int) -> tuple[Tensor, Tensor]:
         """Pooled luma and its weight, ``(B, T, H, W)``."""
-        values, weight = clip.read()
-        return mean_pool(clip.luma(values)[:, 0], factor), mean_pool(weight[:, 0], factor)
+        luma, weight = clip.pooled(factor, luma=True)
+        return luma[:, 0], weight[:, 0]
 
     @fused
     def glance(self, luma: Tensor, weight: Tensor, hub: slice) -> tuple[Tensor, Landmarks, Tensor]:

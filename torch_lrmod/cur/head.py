@@ -5,12 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..functional.extremes import larger, smaller
-from ..functional.filters import (
-    dilate,
-    repeat_up,
-)
+from ..functional.filters import dilate, pad_to_multiple, repeat_up, widen
 from ..values import Positive
-from .spots import Polarity, Sightings, SpotFinder
+from .spots import Polarity, Scenery, Sightings, SpotFinder
 
 
 class SpotHead(nn.Module):
@@ -43,13 +40,15 @@ class SpotHead(nn.Module):
 
         ``scene`` is the background, or a single frame of it that serves for all.
         """
-        sightings = self.sight(residual, scene)
+        sightings = self.sight(residual, self.finder.survey(scene))
         neutral = self.neutral(sightings.peaks)
         return self.score(sightings, torch.cat([neutral, sightings.peaks, neutral], 2))
 
-    def sight(self, residual: Tensor, scene: Tensor, moving: Tensor | float = 0.0) -> Sightings:
+    def sight(
+        self, residual: Tensor, scenery: tuple[Scenery, ...], moving: Tensor | float = 0.0
+    ) -> Sightings:
         """The half of the work that needs no other frame."""
-        return self.finder(residual, scene, moving, self.threshold())
+        return self.finder(residual, scenery, moving, self.threshold())
 
     def neutral(self, peaks: Tensor) -> Tensor:
         """``reach`` frames of peaks that neither help nor harm a path, for a clip's ends."""
@@ -57,19 +56,22 @@ class SpotHead(nn.Module):
 
     def score(self, sightings: Sightings, path: Tensor) -> Tensor:
         """The logit. ``path`` is the sightings' peaks, and ``reach`` frames more at each end."""
-        smooth, (strength, slope, intercept), peaks, specks = sightings
+        smooth, (strength, slope, level), peaks, specks = sightings
         # Specks have heavier tails than noise, and recur from frame to frame as a path does.
         threshold = self.threshold() * (1 + 0.5 * specks)
         support = self.path_weight() * (1 - 0.7 * specks) * self.path_support(path)
         # A strong target leaves ripples in the background around it.
         bar = larger(threshold - support, self.echo() * dilate(peaks, 3))
         margin = strength - repeat_up(bar, 2, strength)
+        rows = pad_to_multiple(smooth, 2).unflatten(
+            -2, (-1, 2)
+        )  # in pairs, which share their cells
         # Steep inside the outline, so that a spot's own pixels score its margin.
-        margin, slope, intercept = (
-            repeat_up(x, 2, smooth) for x in (margin, 200 * slope, 200 * intercept)
-        )
-        outline = F.leaky_relu(intercept.addcmul(slope, smooth), 0.02)
-        score = smaller(margin, outline)
+        margin, slope, level = (widen(x, 2)[..., None, :] for x in (margin, 200 * slope, level))
+        outline = F.leaky_relu((rows - level).mul_(slope), 0.02, inplace=True)
+        score = smaller(margin, outline).flatten(-3, -2)[
+            ..., : smooth.shape[-2], : smooth.shape[-1]
+        ]
         return score.amax(1, keepdim=True) if score.shape[1] > 1 else score
 
     def path_support(self, peaks: Tensor) -> Tensor:

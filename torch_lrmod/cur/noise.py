@@ -24,8 +24,8 @@ class LocalNoise(nn.Module):
         self.edge_leak = Positive(0.025)
         self.spot_leak = Positive(0.05)
 
-    def forward(self, detail: Tensor, grain: Tensor, scene: Tensor, specks: Tensor) -> Tensor:
-        """From each cell's departure from its surround, its range, and its mean in the scene.
+    def forward(self, detail: Tensor, grain: Tensor, leak: Tensor, specks: Tensor) -> Tensor:
+        """The reciprocal of the level, from each cell's departure from its surround and its range.
 
         ``specks`` is each frame's :func:`speckiness`.
         """
@@ -37,10 +37,13 @@ class LocalNoise(nn.Module):
         spread = 1.4 * spread + self.clutter_weight() * (spread - white).relu()
         # Compression leaves specks that no mean size reveals. The floor is there for those.
         variance = spread.square() + (self.floor() * (0.15 + 0.85 * specks)).square()
+        return (smooth_up(variance, 4, detail) + leak).rsqrt()
 
+    def leak(self, scene: Tensor) -> Tensor:
+        """The variance that comes from the background, given its mean in each cell."""
         edges = self.edge_leak() ** 2 * blur(gradient_energy(scene))
         spots = self.spot_leak() ** 2 * dilate((scene - blur(blur(scene), 2)).square())
-        return (smooth_up(variance, 4, detail) + (edges + spots)).sqrt()
+        return edges + spots
 
 
 def speckiness(grain: Tensor) -> Tensor:

@@ -61,6 +61,7 @@ class PaperRobustCUR(Solver):
     ) -> Solution:
         clip = Clip.unit_range(video, valid, self.is_rgb(video))
         values, weight = clip.read()
+        weight = weight.expand_as(values[:, :1])
         length, area = clip.length, math.prod(clip.size)
         fitting = max(1, min(10, length // 3))
         rank = fit_rank(

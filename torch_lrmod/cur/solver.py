@@ -15,7 +15,8 @@ from ..fusing import fused
 from ..inputs import fit_rank
 from ..loop import Convergence, Loop
 from ..memory import Memory, Stopped
-from ..plate import Plate, sample_count
+from ..painting import sample_count
+from ..plate import View
 from ..scene import Scene
 from ..scene_solver import Alignment, SceneSolver
 from ..solver import Parts, Solution, Solver, conceal
@@ -24,7 +25,7 @@ from ..values import check_count
 from .head import SpotHead
 from .iteration import CURIteration, CURProblem, CURState, Strip
 from .paper import PaperRobustCUR
-from .spots import Polarity, Sightings
+from .spots import Polarity, Scenery, Sightings
 
 _SAMPLED_PIXELS = 2000
 _STOPPED = Stopped(faint=0.02, strong=0.03, own_share=0.8, drift=2.0, despite_motion=False)
@@ -125,17 +126,19 @@ class RobustCUR(SceneSolver):
     def parts(self, scene: Scene, factors: Factors) -> Iterator[Parts]:
         """Split the frames a block at a time, scoring each once those after it are sighted."""
         clip, reported, reach = scene.clip, scene.reported, self.head.reach
-        in_reach = slice(max(0, reported.start - reach), min(clip.length, reported.stop + reach))
+        runs = scene.blocks(reach)
         moving = scene.moving.view_as(clip.scale).to(clip.scale.dtype)
         waiting: list[tuple[slice, _Block]] = []
         trail = None  # the peaks from `reach` frames before the first waiting block
-        for frames in clip.blocks(in_reach):
-            block = self.sight(
-                clip.crop(frames), scene.plate.facing(frames), factors.crop(frames), moving
-            )
+        scenery = None
+        for frames in runs:
+            view = scene.plate.facing(frames)
+            if scenery is None or scene.plate.maps is not None:
+                scenery = self.head.finder.survey(_scored(clip, view.images), moving)
+            block = self.sight(clip.crop(frames), view, factors.crop(frames), scenery, moving)
             waiting.append((frames, block))
             peaks, neutral = block.sightings.peaks, self.head.neutral(block.sightings.peaks)
-            ending = [neutral] if frames.stop == in_reach.stop else []
+            ending = [neutral] if frames == runs[-1] else []
             trail = torch.cat([neutral if trail is None else trail, peaks, *ending], 2)
             while waiting and (ending or frames.stop >= waiting[0][0].stop + reach):
                 ready, block = waiting.pop(0)
@@ -143,32 +146,35 @@ class RobustCUR(SceneSolver):
                 path, trail = trail[:, :, : count + 2 * reach].contiguous(), trail[:, :, count:]
                 if ready.stop > reported.start and ready.start < reported.stop:
                     score = self.score(block.sightings, path, block.weight)
-                    wanted = slice(
-                        max(0, reported.start - ready.start), reported.stop - ready.start
+                    yield Parts(block.background, block.residual, None, score).within(
+                        ready, reported
                     )
-                    yield Parts(block.background, block.residual, None, score).crop(wanted)
 
-    def subtract(self, clip: Clip, plate: Plate, factors: Factors) -> tuple[Tensor, Tensor, Tensor]:
-        """The background, what it leaves, and the weight of that, from a plate that faces them."""
-        values, weight = clip.read()
-        weight = weight * plate.sees()
-        background = plate.light(plate.images) + factors.images(clip.size)
-        return background, (values - background) * weight, weight
+    def subtract(self, clip: Clip, view: View, factors: Factors) -> tuple[Tensor, Tensor, Tensor]:
+        """The background and what it leaves, both in the input's units, and the weight of that."""
+        values, weight = clip.pixels()
+        weight = weight * view.known
+        changes = Factors(factors.basis, factors.coefficients * clip.scale[..., 0])
+        background = changes.images(clip.size).addcmul_(view.gain * clip.scale, view.images)
+        background = background.add_(clip.restore(view.offset))
+        return background, (values - background).mul_(weight), weight
 
     @fused
-    def sight(self, clip: Clip, plate: Plate, factors: Factors, moving: Tensor) -> _Block:
-        background, residual, weight = self.subtract(clip, plate, factors)
-        seen, empty = (clip.luma(x) if clip.rgb else x for x in (residual, plate.images))
-        return _Block(
-            clip.restore(background),
-            residual * clip.scale,
-            weight,
-            self.head.sight(seen, empty, moving),
-        )
+    def sight(
+        self, clip: Clip, view: View, factors: Factors, scenery: tuple[Scenery, ...], moving: Tensor
+    ) -> _Block:
+        background, residual, weight = self.subtract(clip, view, factors)
+        sightings = self.head.sight(_scored(clip, residual) * (1 / clip.scale), scenery, moving)
+        return _Block(background, residual, weight, sightings)
 
     @fused
     def score(self, sightings: Sightings, path: Tensor, weight: Tensor) -> Tensor:
         return conceal(self.head.score(sightings, path), weight)
+
+
+def _scored(clip: Clip, images: Tensor) -> Tensor:
+    """RGB is scored on its luma, and features each on their own."""
+    return clip.luma(images) if clip.rgb else images
 
 
 def _spread(residual: Tensor, weight: Tensor, remembered: Tensor | None) -> Tensor:

@@ -18,6 +18,7 @@ from ..functional.filters import (
     ring_max,
 )
 from ..functional.shrink import gate
+from ..fusing import fused
 from ..values import Positive, check_count
 from .noise import LocalNoise, speckiness
 
@@ -26,30 +27,42 @@ Polarity = Literal["both", "bright", "dark"]
 _POLARITIES = {"both": slice(0, 2), "bright": slice(0, 1), "dark": slice(1, 2)}
 
 
+class Spots(NamedTuple):
+    """The best spot near each cell. ``slope·(smooth − level)`` is positive on its own pixels."""
+
+    strength: Tensor  # in units of the noise
+    slope: Tensor
+    level: Tensor
+
+
 class Sightings(NamedTuple):
     """What single frames show, before their neighbours are consulted."""
 
     smooth: Tensor  # (B, C, T, H, W): the residual, lightly blurred
-    # (3, B, C, T, H/2, W/2): the best spot near each cell, as its strength in units of the noise,
-    # then a slope and an intercept that take `smooth` above 0 on the spot's own pixels.
-    spots: Tensor
+    spots: Spots  # (B, C, T, H/2, W/2)
     peaks: Tensor  # (B, C, T, H/4, W/4): the strongest spot centred in each cell
     specks: Tensor  # (B, C, T, 1, 1): from 0 for Gaussian noise to 1 for compression's specks
 
 
-class _Cells(NamedTuple):
-    """Cells of 2x2 pixels at one scale. The last three have a first axis: bright, then dark."""
+class Scenery(NamedTuple):
+    """The background in cells of 2x2 pixels, at one scale. A still camera's serves all frames."""
 
-    mean: Tensor  # of the residual
-    scene: Tensor  # the mean of the background
-    peak: Tensor  # the residual's furthest pixel in that direction
-    dip: Tensor  # the background's furthest in the other
+    leak: Tensor  # the variance that it adds to the residual
+    dip: Tensor  # for bright spots, then for dark: its furthest pixel in the other direction
+    hole: Tensor  # likewise, how far that leads the ring around it
+
+
+class _Cells(NamedTuple):
+    """The residual in those cells. The last two have a first axis: bright, then dark."""
+
+    mean: Tensor
+    peak: Tensor  # its furthest pixel in that direction
     top: Tensor  # the peak at the finest scale, at which outlines are drawn
 
     @classmethod
-    def of(cls, smooth: Tensor, scene: Tensor) -> "_Cells":
-        scene, peak = blur(scene, middle=3), _extremes(smooth)
-        return cls(mean_pool(smooth, 2), mean_pool(scene, 2), peak, _extremes(scene).flip(0), peak)
+    def of(cls, smooth: Tensor) -> "_Cells":
+        peak = _extremes(smooth)
+        return cls(mean_pool(smooth, 2), peak, peak)
 
     @property
     def grain(self) -> Tensor:
@@ -82,71 +95,98 @@ class SpotFinder(nn.Module):
         self.scale_discount = Positive(0.8)
         self.outline = Positive(0.52)  # of the peak
 
-    def forward(
-        self, residual: Tensor, scene: Tensor, moving: Tensor | float, threshold: Tensor
-    ) -> Sightings:
-        """``moving`` is 1 for a clip whose background had to be warped."""
-        smooth = blur(residual, middle=3)
-        levels = [_Cells.of(smooth, scene)]
-        for _ in range(1, self.scales):
-            finer = levels[-1]
-            coarser = _Cells.of(blur(finer.mean, middle=3), finer.scene)
-            levels.append(coarser._replace(top=max_pool(finer.top, 2)))
-        specks = speckiness(levels[0].grain)
-        found = [
-            self.sight_at(cells, specks, moving, threshold, scale)
-            for scale, cells in enumerate(levels)
-        ]
-        peaks, spots = zip(*found, strict=True)
+    @fused
+    def survey(self, scene: Tensor, moving: Tensor | float = 0.0) -> tuple[Scenery, ...]:
+        """The background at each scale. ``moving`` is 1 for a clip where it had to be warped."""
+        scenery = []
+        for _ in range(self.scales):
+            scene = blur(scene, middle=3)
+            dip, scene = _extremes(scene).flip(0)[_POLARITIES[self.polarity]], mean_pool(scene, 2)
+            leak = self.noise.leak(scene * (1 + moving))
+            scenery.append(Scenery(leak, dip, (dip - ring_max(dip)).relu_()))
+        return tuple(scenery)
 
-        best = spots[-1]
-        for own in reversed(spots[:-1]):
-            best = repeat_up(best, 2, own)
+    def forward(
+        self,
+        residual: Tensor,
+        scenery: tuple[Scenery, ...],
+        moving: Tensor | float,
+        threshold: Tensor,
+    ) -> Sightings:
+        smooth = blur(residual, middle=3)
+        levels = [_Cells.of(smooth)]
+        for _ in range(1, self.scales):
+            coarser = _Cells.of(blur(levels[-1].mean, middle=3))
+            levels.append(coarser._replace(top=max_pool(levels[-1].top, 2)))
+        specks = speckiness(levels[0].grain)
+        trust = 1 - 0.75 * (specks + 0.2 * moving).clamp(max=1)
+
+        peaks, found = [], []
+        for scale, (cells, scene) in enumerate(zip(levels, scenery, strict=True)):
+            surround = blur(blur(cells.mean), 2)
+            unit = self.noise(cells.mean - surround, cells.grain, scene.leak, specks)
+            peak = cells.peak[_POLARITIES[self.polarity]]
+            contrast = peak.addcmul(surround, self.signs(unit), value=-1).mul_(unit)
+            strength = self.compact(contrast, peak, scene, unit, trust, threshold)
+            strength = strength * self.scale_discount() ** scale if scale else strength
+            peaks.append(reduce(larger, strength))
+            found.append(self.outlined(strength, cells.top, surround, unit, scale))
+
+        best = found[-1]
+        for own in reversed(found[:-1]):
+            best = Spots(*(repeat_up(x, 2, own.level) for x in best))
             # The finer scale keeps neighbours apart, so it wins whenever it sees the spot well.
-            enough = larger(threshold, best[0] / 2)
-            best = _choose(own, best, smaller(best[0], enough) - own[0])
+            enough = smaller(best.strength, larger(threshold, best.strength / 2))
+            coarser = gate(enough - own.strength, 0)
+            best = Spots(*(a.lerp(b, coarser) for a, b in zip(own, best, strict=True)))
         small = reduce(larger, [max_pool(peaks[0], 2), *peaks[1:2]])
         # After a warp the grain is uneven anyway, and the noise has allowed for that.
         return Sightings(smooth, best, small, specks * (1 - moving))
 
-    def sight_at(
-        self, cells: _Cells, specks: Tensor, moving: Tensor | float, threshold: Tensor, scale: int
-    ) -> tuple[Tensor, Tensor]:
-        """The strength in each cell at one scale, and the best spot near it."""
-        surround = blur(blur(cells.mean), 2)
-        leaking = cells.scene * (1 + moving)
-        unit = 1 / self.noise(cells.mean - surround, cells.grain, leaking, specks)
-        signs = affine.pair(1, -1, unit).view(2, 1, 1, 1, 1, 1)
-        sign, peak, dip, top = (x[_POLARITIES[self.polarity]] for x in (signs, *cells[2:]))
+    def signs(self, like: Tensor) -> Tensor:
+        return affine.pair(1, -1, like).view(2, 1, 1, 1, 1, 1)[_POLARITIES[self.polarity]]
 
-        base, seen = surround * sign, peak - dip
-        contrast = (peak - base) * unit
+    def compact(
+        self,
+        contrast: Tensor,
+        peak: Tensor,
+        scene: Scenery,
+        unit: Tensor,
+        trust: Tensor,
+        threshold: Tensor,
+    ) -> Tensor:
+        """Each cell's contrast, cut down to its leads over the rings."""
         # A lead must grow with the contrast, or the tip of any bright branch would have enough.
-        need = self.compactness() * (threshold - contrast).clamp(max=0)
+        need = (contrast - threshold).relu_() * -self.compactness()
         lead = need.addcmul(peak - ring_max(peak), unit)
-        lead = (lead + self.ring_allowance()) * self.ring_weight()
-        frame_lead = need.addcmul(seen - ring_max(seen), unit) * self.frame_weight()
+        lead = lead.add_(self.ring_allowance()).mul_(self.ring_weight())
+        seen = peak - scene.dip
+        frame_lead = need.addcmul_(seen - ring_max(seen), unit).mul_(self.frame_weight())
         # On texture no spot leads in the frame. It still counts if it is not the hole that a spot
         # in the background leaves, though in clutter or after a warp it counts for less.
-        unexplained = contrast.addcmul((dip - ring_max(dip)).relu(), unit, value=-2)
-        trust = 1 - 0.75 * (specks + 0.2 * moving).clamp(max=1)
-        frame_lead = larger(frame_lead, smaller(unexplained, lead) * trust)
-        strength = reduce(smaller, (contrast, lead, frame_lead))
-        strength = strength * self.scale_discount() ** scale
+        unexplained = smaller(contrast.addcmul(scene.hole, unit, value=-2), lead).mul_(trust)
+        return reduce(smaller, (contrast, lead, larger(frame_lead, unexplained)))
 
-        # A wide spot lifts its own surround, and any spot reaches into the cells around its peak.
+    def outlined(
+        self, strength: Tensor, top: Tensor, surround: Tensor, unit: Tensor, scale: int
+    ) -> Spots:
+        """The spots at one scale. Any spot reaches into the cells around its peak."""
+        strengths, tops = dilate(strength), dilate(top[_POLARITIES[self.polarity]])
+        strength, top, sign = strengths[0], tops[0], self.signs(unit)[0]
+        if self.polarity == "both":
+            dark = gate(strengths[1] - strength, 0)
+            strength, top, sign = (
+                larger(strength, strengths[1]),
+                top.lerp(tops[1], dark),
+                1 - 2 * dark,
+            )
+        base = smaller(
+            surround * sign, blur(surround, 4).mul_(sign)
+        )  # a wide spot lifts its surround
         outline = self.outline() * (1.18 if scale == 0 else 1)  # the blur widens the smallest
-        level = smaller(base, blur(surround, 4) * sign).lerp(dilate(top), outline)
-        first, *other = torch.stack([dilate(strength), unit * sign, -unit * level], 1)
-        spots = _choose(first, other[0], other[0][0] - first[0]) if other else first
-        return reduce(larger, strength), spots
+        return Spots(strength, unit * sign, base.lerp(top, outline).mul_(sign))
 
 
 def _extremes(x: Tensor) -> Tensor:
     """The highest value in each cell of 2x2 pixels, and the negated lowest."""
-    return torch.stack([max_pool(x, 2), -min_pool(x, 2)])
-
-
-def _choose(own: Tensor, other: Tensor, advantage: Tensor) -> Tensor:
-    """The other spot where its advantage is positive."""
-    return own.lerp(other, gate(advantage, 0))
+    return torch.stack([max_pool(x, 2), min_pool(x, 2).neg()])

@@ -16,9 +16,18 @@ def smaller(a: Tensor, b: Tensor) -> Tensor:
     return _blend(a, b, a, b) if _learning_on_cpu(a, b) else torch.minimum(a, b)
 
 
+def confine(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    """``x.clamp(low, high)``, which may overwrite ``x``."""
+    return smaller(larger(x, low), high) if learning(x, high) else x.clamp_(low, high)
+
+
+def learning(*tensors: Tensor) -> bool:
+    """Whether a gradient is being recorded for any of these."""
+    return torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
+
+
 def _learning_on_cpu(a: Tensor, b: Tensor) -> bool:
-    learning = (a.requires_grad or b.requires_grad) and torch.is_grad_enabled()
-    return learning and a.is_cpu and not torch.compiler.is_compiling()
+    return learning(a, b) and a.is_cpu and not torch.compiler.is_compiling()
 
 
 def _blend(otherwise: Tensor, if_above: Tensor, a: Tensor, b: Tensor) -> Tensor:

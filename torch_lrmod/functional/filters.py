@@ -21,6 +21,12 @@ def pad_edges(x: Tensor, margin: int) -> Tensor:
     return _pad(x, (margin,) * 4)
 
 
+def pad_to_multiple(x: Tensor, factor: int) -> Tensor:
+    """Add pixels below and to the right, until ``factor`` divides the height and the width."""
+    rows, columns = -x.shape[-2] % factor, -x.shape[-1] % factor
+    return _pad(x, (0, columns, 0, rows)) if rows or columns else x
+
+
 def blur(x: Tensor, spacing: int = 1, middle: int = 2) -> Tensor:
     """Average by ``[1, middle, 1]`` along both axes: by default, a Gaussian of ``0.7·spacing``."""
     x = pad_edges(x, spacing)
@@ -28,6 +34,15 @@ def blur(x: Tensor, spacing: int = 1, middle: int = 2) -> Tensor:
         before, centre, after = _views(x, dim, 3, spacing)
         x = (before + after).add_(centre, alpha=middle)
     return x.mul_(1 / (middle + 2) ** 2)
+
+
+def sharpen(x: Tensor, across: Tensor, down: Tensor) -> Tensor:
+    """Take off so much of the second difference along each axis."""
+    x = pad_edges(x, 1)
+    for dim, amount in ((-2, down), (-1, across)):
+        before, centre, after = _views(x, dim, 3, 1)
+        x = centre.addcmul(2 * centre - before - after, amount)
+    return x
 
 
 def dilate(x: Tensor, radius: int = 1) -> Tensor:
@@ -85,9 +100,14 @@ def min_pool(x: Tensor, factor: int) -> Tensor:
     return _pool(x, factor, smaller)
 
 
+def widen(x: Tensor, factor: int) -> Tensor:
+    """Repeat each pixel along its row."""
+    return torch.stack([x] * factor, -1).flatten(-2)
+
+
 def repeat_up(x: Tensor, factor: int, like: Tensor) -> Tensor:
     """Undo a pooling to the size of ``like`` by repeating each pixel."""
-    wide = torch.stack([x] * factor, -1).flatten(-2)
+    wide = widen(x, factor)
     tall = wide.unsqueeze(-2).expand(*wide.shape[:-1], factor, -1).flatten(-3, -2)
     return tall[..., : like.shape[-2], : like.shape[-1]]
 
@@ -105,6 +125,16 @@ def smooth_up(x: Tensor, factor: int, like: Tensor) -> Tensor:
     return x[..., : like.shape[-2], : like.shape[-1]]
 
 
+def double(x: Tensor) -> Tensor:
+    """Put a pixel between each two, by Keys' cubic with a = −0.75: ``n`` become ``2n − 1``."""
+    x = pad_edges(x, 2)
+    for dim in (-1, -2):
+        _, before, left, right, after = _views(x, dim, 5, 1)
+        between = (left + right).mul_(19 / 32).sub_(before + after, alpha=3 / 32)
+        x = torch.stack([left, between], dim).flatten(dim - 1, dim)
+    return x[..., :-1, :-1]
+
+
 def fill_holes(x: Tensor, weight: Tensor) -> Tensor:
     """Keep ``x`` where ``weight`` is 1, and continue it smoothly to where ``weight`` is 0."""
     total = x * weight
@@ -118,7 +148,7 @@ def fill_holes(x: Tensor, weight: Tensor) -> Tensor:
 
 
 def _pad(x: Tensor, margins: tuple[int, ...]) -> Tensor:
-    if torch.compiler.is_exporting() or not (torch.compiler.is_compiling() and x.is_cpu):
+    if not _generating_cpu_code(x):
         padded = F.pad(x.reshape(-1, *x.shape[-2:]), margins, mode="replicate")
         return padded.view(*x.shape[:-2], *padded.shape[-2:])
     # The compiler would turn that into clamped indices, and then not vectorise what reads them.
@@ -142,9 +172,19 @@ def _slide(x: Tensor, radius: int, combine: Combine) -> Tensor:
 
 
 def _pool(x: Tensor, factor: int, combine: Combine) -> Tensor:
-    rows, columns = -x.shape[-2] % factor, -x.shape[-1] % factor
-    if rows or columns:
-        x = _pad(x, (0, columns, 0, rows))
+    x = pad_to_multiple(x, factor)
     for dim in (-2, -1):
-        x = reduce(combine, x.unflatten(dim, (-1, factor)).unbind(dim))
+        x = _stored(reduce(combine, x.unflatten(dim, (-1, factor)).unbind(dim)))
     return x
+
+
+def _stored(x: Tensor) -> Tensor:
+    """Have the compiler store ``x``, where it would work it out anew for each scattered read."""
+    if not _generating_cpu_code(x) or x.requires_grad:
+        return x
+    x = x.contiguous()
+    return x.as_strided(x.shape, x.stride())
+
+
+def _generating_cpu_code(x: Tensor) -> bool:
+    return x.is_cpu and torch.compiler.is_compiling() and not torch.compiler.is_exporting()

@@ -1,6 +1,6 @@
 """Statistics that ignore outliers and missing values.
 
-A ``weight`` is 1 where a value is present and 0 where it is missing.
+A ``weight`` is 1 where a value is present and 0 where it is missing. It broadcasts.
 """
 
 import torch
@@ -44,7 +44,7 @@ def quantiles(x: Tensor, weight: Tensor, *levels: float) -> tuple[Tensor, ...]:
 
 def weighted_mean(x: Tensor, weight: Tensor, dim: int | tuple[int, ...]) -> Tensor:
     """The mean along ``dim``, which is kept; 0 where there is no weight."""
-    return (x * weight).sum(dim, keepdim=True) / (weight.sum(dim, keepdim=True) + 1e-12)
+    return (x * weight).mean(dim, keepdim=True) / (weight.mean(dim, keepdim=True) + 1e-14)
 
 
 def fit_gain(x: Tensor, reference: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:

@@ -47,7 +47,7 @@ def half_shrink(x: Tensor, weight: Tensor | float, gate_width: float = 0.0) -> T
 
 def gate(x: Tensor, width: float) -> Tensor:
     """1 where ``x > 0`` and 0 elsewhere; a sigmoid when ``width`` is positive."""
-    return torch.sigmoid(x / width) if width > 0 else x.detach().sign().relu()
+    return torch.sigmoid(x / width) if width > 0 else x.detach().sign().relu_()
 
 
 def clip(x: Tensor, bound: Tensor | float) -> Tensor:

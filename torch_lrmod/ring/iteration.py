@@ -6,11 +6,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ..blocks import framewise
+from ..clip import select
 from ..functional.extremes import larger, smaller
-from ..functional.filters import blur, dilate, max_pool, mean_pool, smooth_up
+from ..functional.filters import blur, dilate, max_pool, mean_pool, min_pool, smooth_up
 from ..functional.ring import ring_contract, ring_start
 from ..functional.shrink import gate
 from ..functional.tv import Dual, tv_dual
+from ..fusing import fused
 from ..steps import Ring
 from ..values import Positive
 from .contrast import Backdrop, Contrast
@@ -24,7 +27,7 @@ class RingProblem(NamedTuple):
 
     residual: Tensor  # (B, C, T, H, W): the frames less the plate
     coarse: Tensor  # the same at the ring's resolution
-    weight: Tensor  # (B, 1, T, H, W): 0 where missing
+    weight: Tensor  # 0 where missing; it broadcasts to (B, 1, T, H, W)
     backdrop: Backdrop
     guide: tuple[Tensor, Tensor]  # near 0 across the frames' own edges, for TTVShrink
     variance: Tensor  # (B, C, 1, H, W): the noise known beforehand
@@ -84,30 +87,60 @@ class RingIteration(nn.Module):
     def start(self, problem: RingProblem, ranks: Sequence[int]) -> RingState:
         """The plate alone as background, and whatever departs from it as objects."""
         ring, changes = Ring(ring_start(problem.coarse, ranks)), torch.zeros_like(problem.coarse)
-        contrast = self.contrast(problem.residual, problem.variance, problem.backdrop)
-        objects = blur(self.evidence(contrast, problem))
+        contrast, evidence = self.judge(problem, None, problem.variance)
+        objects = framewise(blur, evidence)
         return RingState(ring, changes, problem.variance, contrast, objects, tv_dual(objects))
 
     def forward(self, state: RingState, problem: RingProblem) -> RingState:
-        taken = larger(gate(state.objects, self.gate_width), 1 - problem.weight)
-        clear = 1 - max_pool(taken, RING_POOL)
+        clear = 1 - self.taken(
+            max_pool(state.objects, RING_POOL), min_pool(problem.weight, RING_POOL)
+        )
         steady = 1 - self.dynamic_share(mean_pool(state.contrast, RING_POOL))
         ring = self.update(state.ring, state.changes.lerp(problem.coarse, clear * steady))
         changes = ring_contract(ring.cores)
 
-        residual = problem.residual - smooth_up(changes, RING_POOL, problem.residual)
-        samples = residual[:, :, problem.samples], 1 - dilate(taken[:, :, problem.samples], 2)
-        variance = clear_variance(*samples, problem.variance)
-        contrast = self.contrast(residual, variance, problem.backdrop)
-        objects, dual = self.smooth(
-            self.evidence(contrast, problem), state.dual, guide=problem.guide
+        sampled = problem.residual, changes, state.objects, problem.weight
+        variance = self.measure_noise(
+            *(select(x, problem.samples) for x in sampled), problem.variance
         )
+        contrast, evidence = self.judge(problem, changes, variance)
+        objects, dual = self.smooth(evidence, state.dual, guide=problem.guide)
         return RingState(ring, changes, variance, contrast, objects, dual)
 
-    def evidence(self, contrast: Tensor, problem: RingProblem) -> Tensor:
-        """From −1 for background to the cap for an object; 0 where missing."""
-        return smaller(contrast / self.threshold() - 1, self.cap()) * problem.weight
+    def taken(self, objects: Tensor, weight: Tensor) -> Tensor:
+        """1 where the background is hidden or missing."""
+        return larger(gate(objects, self.gate_width), 1 - weight)
+
+    @fused
+    def measure_noise(
+        self, residual: Tensor, changes: Tensor, objects: Tensor, weight: Tensor, prior: Tensor
+    ) -> Tensor:
+        clear = 1 - dilate(self.taken(objects, weight), 2)
+        return clear_variance(_less(residual, changes), clear, prior)
+
+    def judge(
+        self, problem: RingProblem, changes: Tensor | None, variance: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The contrast, and the evidence: from −1 for background to the cap; 0 where missing."""
+        frames = problem.residual, changes, problem.weight, variance, problem.backdrop
+        return framewise(self.judge_frames, *frames)
+
+    @fused
+    def judge_frames(
+        self,
+        residual: Tensor,
+        changes: Tensor | None,
+        weight: Tensor,
+        variance: Tensor,
+        backdrop: Backdrop,
+    ) -> tuple[Tensor, Tensor]:
+        contrast = self.contrast(_less(residual, changes), variance, backdrop)
+        return contrast, smaller((contrast / self.threshold()).sub_(1), self.cap()) * weight
 
     def dynamic_share(self, contrast: Tensor) -> Tensor:
         """How much of a residual of this contrast is sparse, from 0 to 1."""
         return self.sparse(contrast) / contrast
+
+
+def _less(residual: Tensor, changes: Tensor | None) -> Tensor:
+    return residual if changes is None else residual - smooth_up(changes, RING_POOL, residual)

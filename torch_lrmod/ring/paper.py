@@ -76,6 +76,7 @@ class PaperTensorRingTV(Solver):
     ) -> Solution:
         clip = Clip.unit_range(video, valid, self.is_rgb(video))
         values, weight = clip.read()
+        weight = weight.expand_as(values[:, :1])
         values = clip.to_opponent(values.addcmul(1 - weight, weighted_mean(values, weight, 2)))
         groups = match_patches(values, *self.grouping)
         problem = ADMMProblem(values, weight, groups, 1 / math.sqrt(max(clip.size) * clip.length))

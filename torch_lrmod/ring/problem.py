@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from ..clip import Clip
+from ..blocks import concatenate
+from ..clip import ALL, Clip, select
 from ..functional.cur import sample_exactly
 from ..functional.filters import mean_pool, repeat_up
-from ..plate import Plate, sample_count
+from ..fusing import fused
+from ..painting import sample_count
+from ..plate import View
 from ..scene import Scene
 from .contrast import Backdrop
 from .dwellers import find_dwellers, paint_out
@@ -19,12 +22,12 @@ _WORKING_PIXELS = 50_000
 _EDGE = 0.15  # a step of this share of the scene's range halves the cost of an outline along it
 
 
-class Reduced(NamedTuple):
+class _Reduced(NamedTuple):
     """Frames at the working resolution."""
 
     residual: Tensor  # less the plate; RGB is luma and chroma
     weight: Tensor
-    luma: Tensor
+    guide: tuple[Tensor, Tensor]
 
 
 def working_factor(size: tuple[int, int]) -> int:
@@ -34,35 +37,39 @@ def working_factor(size: tuple[int, int]) -> int:
     )
 
 
-def reduce_frames(clip: Clip, small: Plate) -> Reduced:
-    """Pool a clip, and take from it the plate, pooled likewise."""
-    values, weight = (mean_pool(x, working_factor(clip.size)) for x in clip.read())
-    values = values / weight.clamp(min=1e-3)
-    weight = weight.sign() * small.sees()
-    return Reduced(clip.to_opponent((values - small.render()) * weight), weight, clip.luma(values))
-
-
-def pose_problem(scene: Scene, small: Plate, frames: Reduced) -> tuple[RingProblem, Tensor | None]:
+def pose_problem(scene: Scene) -> tuple[RingProblem, Tensor | None]:
     """The problem, and what to add to the plate where an object has got into it."""
-    clip, factor, (residual, weight, luma) = scene.clip, working_factor(scene.clip.size), frames
-    empty = clip.to_opponent(small.view(small.images))
+    clip, factor = scene.clip, working_factor(scene.clip.size)
+    small = scene.plate.pooled(factor)
+    whole = small.facing(ALL)
+    runs = (_reduce(clip.crop(run), whole.crop(run)) for run in clip.blocks())
+    residual, weight, guide = concatenate(runs, clip.length)
+    empty = clip.to_opponent(whole.images)
     samples = sample_exactly(clip.length, sample_count(clip), residual.device)
-    restless = first_variance(residual[:, :, samples], weight[:, :, samples])
+    restless = first_variance(select(residual, samples), select(weight, samples))
     variance, repair = limit_to_surroundings(restless, 1.43), None
     if scene.noise is not None:
         variance = variance.lerp(scene.noise.square(), scene.noise.sign() / 2)
     else:
         # With nothing remembered, only the pixels around can say what lies behind a slow object.
-        plate = scene.plate.view(scene.plate.images, slice(0, 1))
+        plate = scene.plate.facing(slice(0, 1)).images
         holes = find_dwellers(restless[:, :1] if clip.rgb else restless.mean(1, keepdim=True))
         repair = paint_out(
             clip, plate, repeat_up(holes, factor, plate) * ~scene.moving.view_as(clip.scale)
         )
         pooled = clip.to_opponent(mean_pool(repair, factor))
-        residual, empty = residual.addcmul(pooled, weight, value=-1), empty + pooled
+        residual, empty = residual.addcmul_(pooled, weight, value=-1), empty + pooled
 
+    coarse, backdrop = mean_pool(residual, RING_POOL), Backdrop.of(empty, clip.rgb)
+    return RingProblem(residual, coarse, weight, backdrop, guide, variance, samples), repair
+
+
+@fused
+def _reduce(clip: Clip, small: View) -> _Reduced:
+    """Pool a clip, and take from it the plate, pooled likewise."""
+    values, weight = clip.pooled(working_factor(clip.size))
+    values = values if clip.whole else values / weight.clamp(min=1e-3)
+    weight, luma = weight.sign() * small.known, clip.luma(values)
     down, across = (_EDGE**2 / luma.diff(dim=dim).square().add_(_EDGE**2) for dim in (-2, -1))
-    coarse = mean_pool(residual, RING_POOL)
-    return RingProblem(
-        residual, coarse, weight, Backdrop.of(empty, clip.rgb), (down, across), variance, samples
-    ), repair
+    residual = clip.to_opponent((values - small.render()).mul_(weight))
+    return _Reduced(residual, weight, (down, across))

@@ -3,25 +3,23 @@
 from collections.abc import Callable, Sequence
 from typing import ClassVar, cast
 
-import torch
 from torch import Tensor, nn
 
 from ..clip import Clip
 from ..functional.filters import repeat_up, smooth_up
 from ..functional.shrink import gate
 from ..fusing import fused
-from ..loop import Convergence, Loop
+from ..loop import Loop
 from ..memory import Memory, Stopped
-from ..plate import Plate
+from ..plate import View
 from ..scene import Scene
 from ..scene_solver import Alignment, SceneSolver
-from ..solver import Parts, Solution, Solver
+from ..solver import Parts, Solution, Solver, conceal
 from ..steps import HalfShrink, TRCoreUpdate, TTVShrink
-from ..trees import map_tensors
 from ..values import Positive
 from .iteration import RING_POOL, RingIteration, RingProblem, RingState
 from .paper import PaperTensorRingTV
-from .problem import Reduced, pose_problem, reduce_frames, working_factor
+from .problem import pose_problem, working_factor
 from .ranks import check_ranks, fit_ranks
 
 _RANKS = (3, 3, 8, 4)
@@ -56,6 +54,7 @@ class TensorRingTV(SceneSolver):
         smoothness: the weight of total variation. More gives fewer specks and rounder outlines.
         align, hold, window, features: as for :class:`RobustCUR`.
 
+    >>> import torch
     >>> video = torch.zeros(20, 32, 64)
     >>> for t in range(20):
     ...     video[t, 10:22, 2 * t : 2 * t + 12] = 1
@@ -65,6 +64,7 @@ class TensorRingTV(SceneSolver):
     """
 
     paper: ClassVar[Callable[..., Solver]] = PaperTensorRingTV  # the published model and settings
+    sharp_pixels = 1 << 20  # the masks do not depend on it, and in colour it takes much memory
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class TensorRingTV(SceneSolver):
     ) -> None:
         super().__init__(align, Memory(hold, _STOPPED), window, features)
         self.ranks = check_ranks(ranks, len(_RANKS))
-        steps = TRCoreUpdate(0.003), HalfShrink(2.0), TTVShrink(smoothness, 0.3, steps=3)
+        steps = TRCoreUpdate(0.003), HalfShrink(2.0), TTVShrink(smoothness, 0.3, steps=1, sweeps=3)
         self.loop = Loop(RingIteration(*steps, threshold), iterations, tolerance)
         self.head = ObjectHead()
 
@@ -89,14 +89,11 @@ class TensorRingTV(SceneSolver):
         return cast(RingIteration, self.loop.stage(index))
 
     def split(self, scene: Scene) -> Solution:
-        clip, factor = scene.clip, working_factor(scene.clip.size)
-        small = scene.plate.pooled(factor)
-        runs = (
-            self.reduce(clip.crop(b), small.facing(b)) for b in clip.blocks(slice(0, clip.length))
-        )
-        problem, repair = pose_problem(scene, small, map_tensors(lambda *x: torch.cat(x, 2), *runs))
+        clip = scene.clip
+        problem, repair = pose_problem(scene)
         sizes = problem.coarse.shape[1:]
-        fitted, convergence = self.fit(problem, fit_ranks(self.ranks, _RANKS, sizes))
+        start = self.stage(0).start(problem, fit_ranks(self.ranks, _RANKS, sizes))
+        fitted, convergence = self.loop(start, problem)
         score = self.scorer(problem, fitted)
 
         def parts(frames: slice) -> Parts:
@@ -104,42 +101,34 @@ class TensorRingTV(SceneSolver):
             return self.finish(clip.crop(frames), scene.plate.facing(frames), repair, *found)
 
         state = scene.state((fitted.variance + 1e-12).sqrt())
-        blocks = clip.blocks(scene.reported)
-        return Solution(
-            (parts(b) for b in blocks), scene.poses, fitted.ring.cores, convergence, state
-        )
+        runs = (parts(frames).within(frames, scene.reported) for frames in scene.blocks())
+        return Solution(runs, scene.poses, fitted.ring.cores, convergence, state)
 
     def scorer(self, problem: RingProblem, fitted: RingState) -> Callable[[slice], Tensor]:
         """What gives a run of frames their logits, at the working resolution."""
         return lambda frames: self.head(fitted.objects[:, :, frames])
 
     @fused
-    def reduce(self, clip: Clip, small: Plate) -> Reduced:
-        return reduce_frames(clip, small)
-
-    @fused
-    def fit(self, problem: RingProblem, ranks: tuple[int, ...]) -> tuple[RingState, Convergence]:
-        return self.loop(self.stage(0).start(problem, ranks), problem)
-
-    @fused
     def finish(
         self,
         clip: Clip,
-        plate: Plate,
+        view: View,
         repair: Tensor | None,
         changes: Tensor,
         contrast: Tensor,
         score: Tensor,
     ) -> Parts:
         """Bring a run of frames back to full resolution."""
-        factor, (values, weight) = working_factor(clip.size), clip.read()
-        empty, last = plate.view(plate.images), self.stage(self.loop.iterations - 1)
-        changes = smooth_up(clip.from_opponent(changes), RING_POOL, score)
-        background = plate.light(empty if repair is None else empty + repair)
-        background = background + repeat_up(changes, factor, values)
+        factor, (values, weight) = working_factor(clip.size), clip.pixels()
+        last = self.stage(self.loop.iterations - 1)
+        share = last.dynamic_share(contrast)
+        changes = smooth_up(
+            clip.restore(clip.from_opponent(changes) + view.offset), RING_POOL, score
+        )
+        empty = view.images if repair is None else view.images + repair
+        background = repeat_up(changes, factor, values).addcmul_(view.gain * clip.scale, empty)
+        residual, weight = values - background, weight * view.known
         score = smooth_up(score, factor, values)
-        residual = values - background
-        foreground = residual * gate(score, last.gate_width)
-        share = repeat_up(last.dynamic_share(contrast), factor, values)
-        parts = background, foreground, (residual - foreground) * share, score
-        return Parts.restore(clip, parts, weight * plate.sees())
+        inside = gate(score, last.gate_width) * weight
+        share = repeat_up(share, factor, values) * (weight - inside)
+        return Parts(background, residual * inside, residual * share, conceal(score, weight))

@@ -1,0 +1,47 @@
+"""An atlas's canvases, laid out to be read quickly."""
+
+from typing import NamedTuple, Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..functional.filters import double, pad_edges
+from . import affine
+from .warp import read, read_nearest, sight_lines
+
+_GUTTER = 2  # the reach of the filter that doubles an image
+
+
+class Sheet(NamedTuple):
+    """The canvases one above another, so that one read serves frames on any of them."""
+
+    images: Tensor  # (B, C, 1, H, W), perhaps doubled
+    known: Tensor
+    maps: Tensor  # (B, T, 2, 3): from each frame to the sheet
+    limits: Tensor  # (B, T, 2, 2): the least and the greatest grid point of each frame's canvas
+
+    @classmethod
+    def of(cls, images: Tensor, known: Tensor, maps: Tensor, owner: Tensor, sharp: bool) -> Self:
+        """From canvases ``(B, C, A, H, W)``, each frame's map to its own, and which that is."""
+        images, known = pad_edges(images, _GUTTER), F.pad(known.detach(), (_GUTTER,) * 4)
+        count, height = images.shape[2:4]
+        middle = (owner.to(maps.dtype) - (count - 1) / 2) * height
+        maps = (
+            maps + affine.translation(torch.stack([0 * middle, middle], -1)) - affine.identity(maps)
+        )
+        rows = (middle[..., None] + affine.pair(2 - height, height - 2, maps) / 2) / (
+            (count * height - 1) / 2
+        )
+        limits = torch.stack([affine.pair(-1, 1, maps).expand_as(rows), rows], -1)
+        images, known = (x.flatten(2, 3)[:, :, None] for x in (images, known))
+        return cls(double(images) if sharp else images, known, maps, limits)
+
+    def view(
+        self, frames: slice | Tensor, size: tuple[int, int], stride: int
+    ) -> tuple[Tensor, Tensor]:
+        """The images and where they are known, as these frames see them."""
+        grid = sight_lines(self.maps[:, frames], size, self.known.shape[-2:], stride)
+        low, high = self.limits[:, frames].repeat(1, 1, 1, grid.shape[3]).split(1, 2)
+        grid = grid.flatten(3).clamp_(low, high).view_as(grid)
+        return read(self.images, grid), read_nearest(self.known, grid)

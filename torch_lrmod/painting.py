@@ -1,0 +1,75 @@
+"""The empty scene, as the temporal median of some frames at a common exposure.
+
+Each function gives images ``(B, C, A, H, W)``, and a weight that is 0 where they are filled in.
+"""
+
+from torch import Tensor
+
+from .blocks import blocks, concatenate
+from .camera import affine
+from .camera.atlas import Atlas, canvas_size
+from .camera.track import Track
+from .camera.warp import read, read_nearest, sight_lines
+from .clip import Clip, lattice, take
+from .functional.cur import sample_exactly
+from .functional.filters import blur, fill_holes, sharpen
+from .functional.robust import fit_gain, quantiles, remedian
+from .fusing import fused
+
+
+def sample_count(clip: Clip) -> int:
+    """How many frames to take a median of. Large frames get fewer, to bound memory."""
+    return 27 if clip.length > 9 and clip.size[0] * clip.size[1] <= 1 << 20 else 9
+
+
+def paint_still(clip: Clip) -> tuple[Tensor, Tensor]:
+    frames = sample_exactly(clip.length, sample_count(clip), clip.video.device)
+    images, known = _median(*clip.read(frames))
+    return images if clip.whole else fill_holes(images, known), known
+
+
+def paint_canvases(clip: Clip, track: Track, atlas: Atlas) -> tuple[Tensor, Tensor]:
+    samples = atlas.choose_samples(track, clip.size, sample_count(clip))
+    canvases = []
+    for frames, pose in zip(samples.unbind(1), atlas.poses.unbind(1), strict=True):
+        maps = affine.compose(affine.invert(take(track.poses, frames)), pose[:, None])
+        image, known = _median(*_stabilise(clip, frames, maps))
+        canvases.append((sharpen(fill_holes(image, known), *_softening(maps, clip.size)), known))
+    return concatenate(canvases, len(canvases))
+
+
+def _stabilise(clip: Clip, frames: Tensor, maps: Tensor) -> tuple[Tensor, Tensor]:
+    """Frames ``(B, K)`` on the canvas that the maps lead from, with their weights."""
+    runs = []
+    for run in blocks(slice(0, frames.shape[1]), clip.video, weight=4):
+        values, weight = clip.read(frames[:, run])
+        if not clip.whole:  # black specks for missing pixels would spread through the interpolation
+            values = values.lerp(blur(values) / (blur(weight) + 1e-6), 1 - weight)
+        grid = sight_lines(maps[:, run], canvas_size(clip.size), clip.size)
+        runs.append((read(values, grid), read_nearest(weight.expand_as(values[:, :1]), grid)))
+    return concatenate(runs, frames.shape[1])
+
+
+def _softening(maps: Tensor, size: tuple[int, int]) -> tuple[Tensor, ...]:
+    """The sharpening, across and down, that makes bilinear reads through these maps as if cubic."""
+    corners = affine.corners(size, maps)
+    phase = (affine.apply(maps, corners) - corners) % 1
+    return (0.75 * (phase * (1 - phase)).mean((1, 3))).view(-1, 2, 1, 1, 1).split(1, 1)
+
+
+def _median(values: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    """The median of ``(B, C, K, H, W)`` over K, once each frame has the exposure of most."""
+    stride = max(1, min(values.shape[-2:]) // 24)
+    points, present = (lattice(x, stride).flatten(3) for x in (values, weight))
+    # A frame that shows next to nothing, such as a closed shutter, has no say.
+    low, high = quantiles(points.mean(1, keepdim=True), present, 0.25, 0.75)
+    shows = high - low >= 0.1 * (high - low).amax(2, keepdim=True)
+    gain, offset = fit_gain(points, remedian(points, present * shows, 2)[0], present)
+    return _levelled_median(values, weight, *(x[..., None] for x in (gain, offset, shows.to(gain))))
+
+
+@fused
+def _levelled_median(
+    values: Tensor, weight: Tensor, gain: Tensor, offset: Tensor, shows: Tensor
+) -> tuple[Tensor, Tensor]:
+    return remedian((values - offset).mul_(1 / gain.clamp(min=0.1)), weight * shows, 2)
