@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from .pages import allocate, reuse_temporaries
+from .pages import allocate, recycle_temporaries
 from .trees import leaves, map_tensors
 
 Value = TypeVar("Value")
@@ -17,20 +17,24 @@ _CPU_PIXELS = 1_400_000
 _GPU_PIXELS = 1 << 25
 
 
-def blocks(frames: slice, video: Tensor, weight: int = 1) -> list[slice]:
-    """Even runs of a video's frames. They are shorter by ``weight``, for work on many arrays."""
+def blocks(total: int, video: Tensor, weight: int = 1) -> list[slice]:
+    """Even runs of ``total`` frames like a video's, shorter by ``weight`` for heavier work."""
     if torch.compiler.is_compiling():
-        return [frames]
-    reuse_temporaries()
+        return [slice(0, total)]
+    recycle_temporaries()
     budget = (_CPU_PIXELS if video.is_cpu else _GPU_PIXELS) // weight
     area = math.prod(video.shape[-2:]) * (len(video) if video.ndim > 3 else 1)
-    total = frames.stop - frames.start
     count = max(1, total // max(1, budget // area))
     # Runs of one length are compiled only once.
     even = (n for n in range(2 * count // 3 + 1, 3 * count // 2 + 1) if total % n == 0)
     count = min(even, key=lambda n: abs(n - count), default=count)
-    edges = [frames.start + total * index // count for index in range(count + 1)]
+    edges = [total * index // count for index in range(count + 1)]
     return [slice(*pair) for pair in pairwise(edges)]
+
+
+def overlap(run: slice, frames: slice, reach: int = 0) -> bool:
+    """Whether a run has a frame within ``reach`` of these."""
+    return run.stop + reach > frames.start and run.start - reach < frames.stop
 
 
 def framewise(function: Callable[..., Value], video: Tensor, *others: Any) -> Value:
@@ -39,7 +43,7 @@ def framewise(function: Callable[..., Value], video: Tensor, *others: Any) -> Va
     Tensors among the ``others`` are cut with the video if they have its length.
     """
     length = video.shape[-3]
-    runs = blocks(slice(0, length), video, weight=4)
+    runs = blocks(length, video, weight=4)
 
     def cut(run: slice) -> tuple[Any, ...]:
         return map_tensors(

@@ -141,11 +141,13 @@ class Clip(NamedTuple):
         valid = None if self.valid is None else self.valid[:, :, frames]
         return self._replace(video=self.video[:, :, frames], valid=valid)
 
-    def blocks(self, frames: slice = ALL) -> list[slice]:
+    def band(self, rows: slice) -> "Clip":
+        valid = None if self.valid is None else self.valid[..., rows, :]
+        return self._replace(video=self.video[..., rows, :], valid=valid)
+
+    def blocks(self) -> list[slice]:
         """Even runs of frames that are cheap to work on at once."""
-        return blocks(
-            slice(*frames.indices(self.length)[:2]), self.video, weight=self.video.shape[1]
-        )
+        return blocks(self.length, self.video, max(2, self.video.shape[1]))
 
     def stride_for(self, points: int) -> int:
         """The spacing of a lattice of at least about so many pixels."""

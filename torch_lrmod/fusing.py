@@ -5,7 +5,7 @@ Its loops over blocks of frames then stay in Python, so that each block stays in
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache, wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
@@ -15,6 +15,7 @@ import torch
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
+_SHAPES = 64  # for each piece; torch would stop compiling at 8, which two videos can reach
 _INDUCTOR_OPTIONS = {
     "cpp.enable_tiling_heuristics": False,  # they leave pooling unvectorised, at a third the speed
 }
@@ -41,7 +42,12 @@ def fusing(compiler: Compiler | None) -> Iterator[None]:
     """Within this block, :func:`fused` functions are compiled, unless there is no compiler."""
     token = _current.set(compiler)
     try:
-        yield
+        with (
+            nullcontext()
+            if compiler is None
+            else torch.compiler.config.patch(recompile_limit=_SHAPES)
+        ):
+            yield
     finally:
         _current.reset(token)
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 _HUGE_PAGE = 1 << 21
-_LARGEST_REUSED = 31 << 20  # just under the most that glibc will serve from its heap
+_LARGEST_RECYCLED = 31 << 20  # glibc learns from none above 32 MiB
 
 
 def allocate(like: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -30,6 +30,6 @@ def allocate(like: Tensor, shape: tuple[int, ...]) -> Tensor:
 
 
 @cache
-def reuse_temporaries() -> None:
-    """glibc hands freed memory back to the system until it has seen one large block freed."""
-    torch.empty(_LARGEST_REUSED, dtype=torch.uint8, device="cpu")
+def recycle_temporaries() -> None:
+    """glibc hands the pages of a large block back at once, until it has seen a larger one freed."""
+    torch.empty(_LARGEST_RECYCLED, dtype=torch.uint8, device="cpu")

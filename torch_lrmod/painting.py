@@ -3,6 +3,9 @@
 Each function gives images ``(B, C, A, H, W)``, and a weight that is 0 where they are filled in.
 """
 
+from collections.abc import Callable
+
+import torch
 from torch import Tensor
 
 from .blocks import blocks, concatenate
@@ -10,11 +13,14 @@ from .camera import affine
 from .camera.atlas import Atlas, canvas_size
 from .camera.track import Track
 from .camera.warp import read, read_nearest, sight_lines
-from .clip import Clip, lattice, take
+from .clip import ALL, Clip, lattice, take
 from .functional.cur import sample_exactly
 from .functional.filters import blur, fill_holes, sharpen
 from .functional.robust import fit_gain, quantiles, remedian
 from .fusing import fused
+
+# Gives some rows of the frames, on a lattice of some spacing, and their weight.
+Reader = Callable[[slice, int], tuple[Tensor, Tensor]]
 
 
 def sample_count(clip: Clip) -> int:
@@ -24,24 +30,32 @@ def sample_count(clip: Clip) -> int:
 
 def paint_still(clip: Clip) -> tuple[Tensor, Tensor]:
     frames = sample_exactly(clip.length, sample_count(clip), clip.video.device)
-    images, known = _median(*clip.read(frames))
-    return images if clip.whole else fill_holes(images, known), known
+    like = clip.video[:, :, :1].expand(-1, -1, len(frames), -1, -1)
+    image, known = _median(lambda rows, stride: clip.band(rows).read(frames, stride), like)
+    return (image, known[..., :1, :]) if clip.whole else (fill_holes(image, known), known)
 
 
 def paint_canvases(clip: Clip, track: Track, atlas: Atlas) -> tuple[Tensor, Tensor]:
     samples = atlas.choose_samples(track, clip.size, sample_count(clip))
-    canvases = []
-    for frames, pose in zip(samples.unbind(1), atlas.poses.unbind(1), strict=True):
-        maps = affine.compose(affine.invert(take(track.poses, frames)), pose[:, None])
-        image, known = _median(*_stabilise(clip, frames, maps))
-        canvases.append((sharpen(fill_holes(image, known), *_softening(maps, clip.size)), known))
-    return concatenate(canvases, len(canvases))
+    pairs = zip(samples.unbind(1), atlas.poses.unbind(1), strict=True)
+    return concatenate((_paint_canvas(clip, track, *pair) for pair in pairs), samples.shape[1])
+
+
+def _paint_canvas(clip: Clip, track: Track, frames: Tensor, pose: Tensor) -> tuple[Tensor, Tensor]:
+    maps = affine.compose(affine.invert(take(track.poses, frames)), pose[:, None])
+    values, weight = _stabilise(clip, frames, maps)
+
+    def rows_of(rows: slice, stride: int) -> tuple[Tensor, Tensor]:
+        return lattice(values[..., rows, :], stride), lattice(weight[..., rows, :], stride)
+
+    image, known = _median(rows_of, values)
+    return sharpen(fill_holes(image, known), *_softening(maps, clip.size)), known
 
 
 def _stabilise(clip: Clip, frames: Tensor, maps: Tensor) -> tuple[Tensor, Tensor]:
     """Frames ``(B, K)`` on the canvas that the maps lead from, with their weights."""
     runs = []
-    for run in blocks(slice(0, frames.shape[1]), clip.video, weight=4):
+    for run in blocks(frames.shape[1], clip.video, weight=4):
         values, weight = clip.read(frames[:, run])
         if not clip.whole:  # black specks for missing pixels would spread through the interpolation
             values = values.lerp(blur(values) / (blur(weight) + 1e-6), 1 - weight)
@@ -51,21 +65,27 @@ def _stabilise(clip: Clip, frames: Tensor, maps: Tensor) -> tuple[Tensor, Tensor
 
 
 def _softening(maps: Tensor, size: tuple[int, int]) -> tuple[Tensor, ...]:
-    """The sharpening, across and down, that makes bilinear reads through these maps as if cubic."""
+    """How much to sharpen, across and down, what was read bilinearly through these maps.
+
+    A factor of 0.5 would undo the reads' own blur. The rest allows for the median's and the views'.
+    """
     corners = affine.corners(size, maps)
     phase = (affine.apply(maps, corners) - corners) % 1
-    return (0.75 * (phase * (1 - phase)).mean((1, 3))).view(-1, 2, 1, 1, 1).split(1, 1)
+    return (1.2 * (phase * (1 - phase)).mean((1, 3))).view(-1, 2, 1, 1, 1).split(1, 1)
 
 
-def _median(values: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-    """The median of ``(B, C, K, H, W)`` over K, once each frame has the exposure of most."""
-    stride = max(1, min(values.shape[-2:]) // 24)
-    points, present = (lattice(x, stride).flatten(3) for x in (values, weight))
+def _median(rows_of: Reader, like: Tensor) -> tuple[Tensor, Tensor]:
+    """The median of frames shaped as ``like``, band by band, once each has the exposure of most."""
+    points, present = (x.flatten(3) for x in rows_of(ALL, max(1, min(like.shape[-2:]) // 24)))
     # A frame that shows next to nothing, such as a closed shutter, has no say.
     low, high = quantiles(points.mean(1, keepdim=True), present, 0.25, 0.75)
     shows = high - low >= 0.1 * (high - low).amax(2, keepdim=True)
     gain, offset = fit_gain(points, remedian(points, present * shows, 2)[0], present)
-    return _levelled_median(values, weight, *(x[..., None] for x in (gain, offset, shows.to(gain))))
+    exposure = [x[..., None] for x in (gain, offset, shows.to(gain))]
+    bands = blocks(like.shape[3], like.transpose(2, 3), like.shape[1])
+    medians = (_levelled_median(*rows_of(rows, 1), *exposure) for rows in bands)
+    image, known = (torch.cat(parts, 3) for parts in zip(*medians, strict=True))
+    return image, known
 
 
 @fused

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .blocks import overlap
 from .camera import affine
 from .camera.atlas import Atlas
 from .camera.track import Track
@@ -68,8 +69,7 @@ class Scene(NamedTuple):
 
         They are cut from the whole window, so that every window has the same shapes to compile.
         """
-        start, stop = self.reported.start - reach, self.reported.stop + reach
-        return [run for run in self.clip.blocks() if run.stop > start and run.start < stop]
+        return [run for run in self.clip.blocks() if overlap(run, self.reported, reach)]
 
     def state(self, noise: Tensor) -> State:
         """What to carry onward, given the solver's normalised noise."""

@@ -10,6 +10,7 @@ from ..blocks import concatenate
 from ..clip import Clip
 from ..cur.paper import PaperRobustCUR
 from ..cur.solver import RobustCUR
+from ..functional.extremes import larger
 from ..functional.filters import repeat_up
 from ..fusing import fused
 from ..plate import View
@@ -19,6 +20,7 @@ from ..steps import Factors
 from .network import Network, Pretrained
 from .prox import Prox
 from .spot_cues import SPOT_CUES, SpotCues, SpotSurvey, spot_detail
+from .tiles import Tiles, tile_count
 
 _VETO = 5.0  # the most that a restrained prox may take off the classic score
 
@@ -41,6 +43,8 @@ class RobustCURNet(Pretrained, RobustCUR):
         prox: revise the score by a :class:`Prox`, which sees the residual after the merge.
         restraint: by how many logits the prox must be surer in a scene with clutter, where the
             classic score is 0. Any restraint also keeps what that score is sure of.
+        coverage: the share of each frame that the prox revises: the tiles where a target is most
+            likely. At 1/32 it costs a third of what it does at 1, which is best for training.
         caution: taken off the score. Raise it for fewer false alarms.
         options: as for :class:`RobustCUR`.
 
@@ -59,13 +63,18 @@ class RobustCURNet(Pretrained, RobustCUR):
         tied: bool = False,
         prox: bool = False,
         restraint: float = 0.0,
+        coverage: float = 1.0,
         caution: float = 0.0,
         **options: Any,
     ) -> None:
         super().__init__(iterations=stages, **options)
         self.prox = Prox(SPOT_CUES, (16, 32, 32), factor=2, firm=1.0) if prox else None
-        self.restraint, self.caution = restraint, caution
-        self.unroll(tied, prox=prox, restraint=restraint, caution=caution, **options)
+        if not 0 < coverage <= 1:
+            raise ValueError(f"coverage: expected above 0 and at most 1, got {coverage}")
+        self.restraint, self.coverage, self.caution = restraint, coverage, caution
+        self.unroll(
+            tied, prox=prox, restraint=restraint, coverage=coverage, caution=caution, **options
+        )
 
     def parts(self, scene: Scene, factors: Factors) -> Iterator[Parts]:
         if self.prox is None:
@@ -78,28 +87,43 @@ class RobustCURNet(Pretrained, RobustCUR):
             self.glimpse(clip.crop(b), scene.plate.facing(b), factors.crop(b))
             for b in clip.blocks()
         )
-        detail, present = concatenate(runs, clip.length)
+        # Outside the fused function, whose code for a boolean image is slow.
+        detail, present = concatenate(((x, weight.bool()) for x, weight in runs), clip.length)
         survey = SpotSurvey.of(detail, scene)
         for parts in super().parts(scene, factors):
             frames = slice(start, start + parts.score.shape[2])
             images = (clip.luma(x) / clip.scale for x in (parts.foreground, parts.background))
-            score = self.revise(survey.cues(frames, *images), parts.score, present[:, :, frames])
+            cues = survey.cues(frames, *images)
+            revised = self.consult(cues, parts.score)
+            score = self.restrain(revised, parts.score, cues, present[:, :, frames].to(revised))
             yield parts._replace(score=score)
             start = frames.stop
 
     @fused
     def glimpse(self, clip: Clip, view: View, factors: Factors) -> tuple[Tensor, Tensor]:
         _, residual, weight = self.subtract(clip, view, factors)
-        return spot_detail(clip.luma(residual)) / clip.scale, weight > 0
+        return spot_detail(clip.luma(residual)) / clip.scale, weight
+
+    def consult(self, cues: SpotCues, score: Tensor) -> Tensor:
+        """The prox's score, or the classic one where the prox does not look."""
+        size = score.shape[-2], score.shape[-1]
+        if (count := tile_count(size, self.coverage)) is None:
+            return self.revise(cues, score)
+        tiles = Tiles.choose(cues.promise(score), count, size)
+        classic = tiles.cut(score, 1)
+        return tiles.add(score, self.revise(cues.on(tiles), classic) - classic)
 
     @fused
-    def revise(self, cues: SpotCues, score: Tensor, present: Tensor) -> Tensor:
+    def revise(self, cues: SpotCues, score: Tensor) -> Tensor:
         assert self.prox is not None
-        revised = self.prox(cues.channels(score), score)
+        return self.prox(cues.channels(score), score)
+
+    @fused
+    def restrain(self, revised: Tensor, score: Tensor, cues: SpotCues, present: Tensor) -> Tensor:
         if self.restraint:
-            doubt = (1 - score.clamp(min=-4) / 8) * (0.12 + 0.88 * cues.clutter())
-            revised = torch.maximum(revised - self.restraint * doubt, score - _VETO)
+            doubt = score.clamp(min=-4).sub_(8).mul_((0.12 + 0.88 * cues.clutter()) / -8)
+            revised = larger(revised.sub(doubt, alpha=self.restraint), score - _VETO)
         if (polarity := self.head.finder.polarity) != "both":
             wrong = cues.lean() * (1 if polarity == "bright" else -1) < 0
             revised = torch.where(repeat_up(wrong, 2, score), revised.minimum(score), revised)
-        return conceal(revised - self.caution, present.to(score.dtype))
+        return conceal(revised - self.caution, present)

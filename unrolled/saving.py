@@ -29,6 +29,7 @@ _NETWORKS: dict[str, Any] = {
 _FREE_OPTIONS = (
     "align",
     "caution",
+    "coverage",
     "features",
     "hold",
     "polarity",

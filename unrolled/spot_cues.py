@@ -8,17 +8,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..blocks import blocks, concatenate
 from ..camera import affine
-from ..camera.warp import warp
+from ..camera.warp import read_nearest, sight_lines, warp
 from ..functional.filters import blur, erode, gradient_energy, max_pool, mean_pool, smooth_up
+from ..fusing import fused
 from ..scene import Scene
 from .cues import assemble, neighbours, squash
+from .tiles import TILE, Tiles, tile_max
 from .trails import GROUP, Trails, grouped, shake
 
 SPOT_CUES = 18
 
-_BLOCK_CELLS = 1 << 21  # bounds the temporaries on large frames
 _LEAST_NOISE = 1e-4  # of the scene's range
+_GLARING = 10.0  # times the calm noise
 _LOUDEST = 4.0  # one bright flash must not pass for a trail
 
 
@@ -33,7 +36,8 @@ class SpotCues(NamedTuple):
 
     residual: Tensor
     background: Tensor
-    nearby: Tensor  # the residual's detail one frame before, one after, and two or three away
+    detail: Tensor  # of the residual
+    nearby: Tensor  # that one frame before, one after, and two or three away
     trails: Tensor  # the brightest and the darkest over a short span, then over a long one
     noise: Tensor
     unrest: Tensor  # how far the noise here exceeds the calmest nearby
@@ -60,13 +64,31 @@ class SpotCues(NamedTuple):
             ]
         )
 
+    @fused
+    def promise(self, score: Tensor) -> Tensor:
+        """How likely a target is in each tile: by the classic score, the trails and the frame."""
+        before, after, around = self.nearby.split(1, 1)
+        present = (before + after).add_(around, alpha=2).add_(self.detail, alpha=2)
+        present = present.mul_(0.15 / (self.noise * self.unrest))
+        bright, dark = (self.trails[:, k::2].sum(1, True).add_(present) for k in (0, 1))
+        faint = tile_max(torch.maximum(bright, dark.neg_()), TILE // 2)
+        # A target that lingers raises the unrest around it, which would hide it from the above.
+        glaring = (tile_max((self.detail / self.noise).abs_(), TILE // 2) - _GLARING).relu()
+        # Clutter leaves trails too, so there the classic score counts for more.
+        return (faint + glaring).addcmul(tile_max(score, TILE), 0.5 + self.clutter())
+
+    def on(self, tiles: Tiles) -> "SpotCues":
+        """The cues of these tiles' patches, each as a frame."""
+        images = (tiles.cut(x, 1) for x in self[:2])
+        return SpotCues._make([*images, *(tiles.cut(x, 2) for x in self[2:-1]), self.moving])
+
     def clutter(self) -> Tensor:
         """0 for a clip whose residual is even noise, up to 1 where some places are restless."""
         return ((self.unrest.log().mean((-2, -1), keepdim=True) - 0.06) / 0.05).clamp(0, 1)
 
     def lean(self) -> Tensor:
         """Positive where a spot would be a bright one, and negative where a dark one."""
-        own = spot_detail(self.residual) / self.noise
+        own = self.detail / self.noise
         return blur(own + self.trails.sum(1, keepdim=True))
 
 
@@ -84,8 +106,10 @@ class SpotSurvey(NamedTuple):
     def of(cls, detail: Tensor, scene: Scene) -> "SpotSurvey":
         """From the :func:`spot_detail` of each frame's residual."""
         length, shifts = detail.shape[2], None
-        step = GROUP * max(1, _BLOCK_CELLS // (GROUP * detail[0, 0, 0].numel()))
-        runs = [slice(start, start + step) for start in range(0, length, step)]
+        count = -(-length // GROUP)
+        runs = [
+            slice(GROUP * run.start, GROUP * run.stop) for run in blocks(count, detail, 2 * GROUP)
+        ]
 
         def mean(of: Callable[[Tensor], Tensor]) -> Tensor:
             return reduce(torch.add, (of(detail[:, :, run]).sum(2, True) for run in runs)) / length
@@ -102,7 +126,7 @@ class SpotSurvey(NamedTuple):
         if scene.plate.maps is not None:
             shifts = shake(scene.poses[..., 2]) / 2
             steady = (_shifted(x, -shifts[:, run]) for x, run in zip(steady, runs, strict=True))
-        groups = torch.cat([grouped(x) for x in steady], 2)
+        groups = concatenate(map(grouped, steady), count)
         # So would what stands still in the scene, once the shake is out.
         shares = grouped(detail.new_ones(1, 1, length, 1, 1))
         groups = groups - shares * (groups.sum(2, True) / shares.sum())
@@ -113,9 +137,16 @@ class SpotSurvey(NamedTuple):
         nearby = [neighbours(self.detail, frames, *lags) for lags in ((-1,), (1,), (-3, -2, 2, 3))]
         trails = self.trails.at(frames)
         if self.shifts is not None:
-            trails = _shifted(trails, self.shifts[:, frames])
+            # A trail is smeared over its group's frames, so the nearest cell is near enough.
+            size = trails.shape[-2:]
+            trails = read_nearest(
+                trails,
+                sight_lines(affine.translation(self.shifts[:, frames]), size, size).clamp_(-1, 1),
+            )
         lasting = self.noise, self.unrest, self.moving
-        return SpotCues(residual, background, torch.cat(nearby, 1), trails, *lasting)
+        return SpotCues(
+            residual, background, self.detail[:, :, frames], torch.cat(nearby, 1), trails, *lasting
+        )
 
 
 def _shifted(images: Tensor, shifts: Tensor) -> Tensor:

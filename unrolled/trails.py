@@ -8,11 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..blocks import blocks, concatenate
 from ..functional.extremes import larger, smaller
 
 GROUP = 4  # frames in a group of the short trails; the long ones have twice as many
 _REACH = 2  # groups on each side of a trail's middle one
 _SPEED = 3  # the most cells from one group to the next
+_MARGIN = _REACH * _SPEED
 _STEPS = [
     (down, across)
     for down in range(-_SPEED, _SPEED + 1)
@@ -58,11 +60,19 @@ def grouped(video: Tensor, size: int = GROUP) -> Tensor:
 
 
 def _extremes(groups: Tensor) -> Tensor:
-    (length, height, width), margin = groups.shape[2:], _REACH * _SPEED
-    padded = F.pad(groups, (margin,) * 4 + (_REACH,) * 2)
+    padded, length = F.pad(groups, (_MARGIN,) * 4 + (_REACH,) * 2), groups.shape[2]
+    runs = (padded[:, :, run.start : run.stop + 2 * _REACH] for run in blocks(length, groups, 4))
+    return concatenate(map(_extremes_within, runs), length)
+
+
+def _extremes_within(padded: Tensor) -> Tensor:
+    length, (height, width) = (
+        padded.shape[2] - 2 * _REACH,
+        (n - 2 * _MARGIN for n in padded.shape[3:]),
+    )
 
     def view(lag: int, down: int, across: int) -> Tensor:
-        t, y, x = _REACH + lag, margin + lag * down, margin + lag * across
+        t, y, x = _REACH + lag, _MARGIN + lag * down, _MARGIN + lag * across
         return padded[:, :, t : t + length, y : y + height, x : x + width]
 
     lags = range(-_REACH, _REACH + 1)

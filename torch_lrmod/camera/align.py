@@ -6,11 +6,11 @@ from torch import Tensor, nn
 
 from ..blocks import concatenate
 from ..clip import Clip, take
-from ..functional.filters import blur, mean_pool
+from ..functional.filters import mean_pool
 from ..fusing import fused
 from . import affine
 from .links import as_images, landmarks_of, link_neighbours, plainly_still, relink
-from .register import Landmarks, phase_correlate, texture
+from .register import Landmarks, coarse_texture, phase_correlate, texture
 from .track import Track
 
 _SMALLEST_SIDE = 24  # below this, a frame has too few pixels to register
@@ -79,10 +79,9 @@ class Align(nn.Module):
         luma, weight = clip.pooled(factor, luma=True)
         return luma[:, 0], weight[:, 0]
 
-    @fused
     def glance(self, luma: Tensor, weight: Tensor, hub: slice) -> tuple[Tensor, Landmarks, Tensor]:
         """Coarse textures, the middle one's landmarks, and whether the camera is plainly still."""
-        coarse = texture(mean_pool(blur(luma), 2), mean_pool(weight, 2))
+        coarse = coarse_texture(luma, weight)
         on_hub = landmarks_of(coarse, hub, luma.new_zeros(luma.shape[1], dtype=torch.long), 256)
         return coarse, on_hub, plainly_still(coarse, on_hub)
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from ..functional.filters import blur, gradients, mean_pool
 from ..functional.linalg import solve_gram
 from ..functional.robust import weighted_mean
+from ..fusing import fused
 from . import affine
 from .warp import sample
 
@@ -17,16 +18,22 @@ _BORDER = 4  # pixels whose texture is made up by padding
 _SHEAR = 0.1  # cameras rarely shear, so steps that do are scaled down, which damps them
 
 
+@fused
 def texture(luma: Tensor, weight: Tensor) -> Tensor:
     """Band-passed and compressed images, in which area counts for more than contrast.
 
     That makes registration indifferent to gain, and keeps a bright object from taking it over.
     """
-    smooth = blur(luma) / (blur(weight) + 1e-6)
-    detail = (smooth - blur(smooth, 2)) * (blur(weight, 2) > 0.7)
-    energy = detail.square()
-    typical = 2.5 * detail.abs().sqrt().mean((-2, -1), keepdim=True).square()
-    return blur(detail * (energy + (typical.square() + 1e-7)).rsqrt())
+    smooth = blur(luma).div_(blur(weight) + 1e-6)
+    detail = smooth.sub_(blur(smooth, 2)).mul_((blur(weight, 2) > 0.7).to(luma.dtype))
+    typical = 2.5 * detail.abs().sqrt_().mean((-2, -1), keepdim=True).square()
+    return blur(detail.square().add_(typical.square() + 1e-7).rsqrt_().mul_(detail))
+
+
+@fused
+def coarse_texture(luma: Tensor, weight: Tensor) -> Tensor:
+    """:func:`texture` at half the resolution."""
+    return texture(mean_pool(blur(luma), 2), mean_pool(weight, 2))
 
 
 def phase_correlate(images: Tensor, references: Tensor) -> Tensor:

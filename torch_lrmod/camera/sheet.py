@@ -19,7 +19,7 @@ class Sheet(NamedTuple):
     images: Tensor  # (B, C, 1, H, W), perhaps doubled
     known: Tensor
     maps: Tensor  # (B, T, 2, 3): from each frame to the sheet
-    limits: Tensor  # (B, T, 2, 2): the least and the greatest grid point of each frame's canvas
+    limits: Tensor | None  # (B, T, 2, 2): what keeps each frame's grid off the other canvases
 
     @classmethod
     def of(cls, images: Tensor, known: Tensor, maps: Tensor, owner: Tensor, sharp: bool) -> Self:
@@ -35,13 +35,14 @@ class Sheet(NamedTuple):
         )
         limits = torch.stack([affine.pair(-1, 1, maps).expand_as(rows), rows], -1)
         images, known = (x.flatten(2, 3)[:, :, None] for x in (images, known))
-        return cls(double(images) if sharp else images, known, maps, limits)
+        return cls(double(images) if sharp else images, known, maps, limits if count > 1 else None)
 
     def view(
         self, frames: slice | Tensor, size: tuple[int, int], stride: int
     ) -> tuple[Tensor, Tensor]:
         """The images and where they are known, as these frames see them."""
         grid = sight_lines(self.maps[:, frames], size, self.known.shape[-2:], stride)
-        low, high = self.limits[:, frames].repeat(1, 1, 1, grid.shape[3]).split(1, 2)
-        grid = grid.flatten(3).clamp_(low, high).view_as(grid)
+        if self.limits is not None:
+            low, high = self.limits[:, frames].repeat(1, 1, 1, grid.shape[3]).split(1, 2)
+            grid = grid.flatten(3).clamp_(low, high).view_as(grid)
         return read(self.images, grid), read_nearest(self.known, grid)

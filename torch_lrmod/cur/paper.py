@@ -1,20 +1,25 @@
 """Robust CUR as published."""
 
 import math
+from functools import reduce
 
 import torch
 from torch import Tensor
 
-from ..clip import Clip
+from ..blocks import overlap
+from ..clip import Clip, select
 from ..functional.cur import sample_evenly, sample_scattered
 from ..functional.robust import weighted_mean
+from ..fusing import fused
 from ..inputs import fit_rank
-from ..loop import Loop
+from ..loop import Convergence, Loop
 from ..result import State
 from ..solver import Parts, Solution, Solver
 from ..steps import CURMerge, Factors, ProjectionUpdate, ReweightedShrink
 from ..values import Positive, check_count
 from .iteration import CURIteration, CURProblem, CURState, Strip
+
+_BAND = 1 << 13  # pixels to hold in double precision at once
 
 
 class PaperRobustCUR(Solver):
@@ -61,7 +66,6 @@ class PaperRobustCUR(Solver):
     ) -> Solution:
         clip = Clip.unit_range(video, valid, self.is_rgb(video))
         values, weight = clip.read()
-        weight = weight.expand_as(values[:, :1])
         length, area = clip.length, math.prod(clip.size)
         fitting = max(1, min(10, length // 3))
         rank = fit_rank(
@@ -72,33 +76,47 @@ class PaperRobustCUR(Solver):
         )
         pixels = sample_scattered(area, max(rank, round(4 * rank * math.log(area))), video.device)
 
-        filled = values.addcmul(1 - weight, weighted_mean(values, weight, 2))
+        filled = (
+            values if clip.whole else values.addcmul(1 - weight, weighted_mean(values, weight, 2))
+        )
         basis, coefficients = _truncated_svd(filled.flatten(3).mT, rank)
         problem = CURProblem(
-            Strip.of(values[:, :, frames], weight[:, :, frames]),
-            Strip.of(values.flatten(3)[..., pixels], weight.flatten(3)[..., pixels]),
+            Strip.of(select(values, frames), select(weight, frames)),
+            Strip.of(
+                *(x.flatten(3)[..., pixels] for x in (values, weight.expand_as(values[:, :1])))
+            ),
         )
         start = CURState(
             Factors(basis, coefficients[..., frames]), Factors(basis[:, :, pixels], coefficients)
         )
-        fitted, convergence = self.loop(start, problem)
-        factors = self.merge(fitted.frames, fitted.pixels, pixels)
-
-        def split(block: slice) -> Parts:
-            background = factors.crop(block).images(clip.size)
-            residual = values[:, :, block] - background
-            size = clip.luma(residual).abs() if clip.rgb else residual.abs().amax(1, keepdim=True)
-            score = size / self.threshold() - 1
-            parts = background, self.shrink(residual), None, score
-            return Parts.restore(clip, parts, weight[:, :, block])
-
-        parts = (split(block) for block in clip.blocks(reported))
+        factors, convergence = self.fit(start, problem, pixels)
+        parts = (
+            self.finish(clip.crop(run), factors.crop(run)).within(run, reported)
+            for run in clip.blocks()
+            if overlap(run, reported)
+        )
         return Solution(parts, None, factors, convergence, None)
+
+    @fused
+    def fit(
+        self, start: CURState, problem: CURProblem, pixels: Tensor
+    ) -> tuple[Factors, Convergence]:
+        fitted, convergence = self.loop(start, problem)
+        return self.merge(fitted.frames, fitted.pixels, pixels), convergence
+
+    @fused
+    def finish(self, clip: Clip, factors: Factors) -> Parts:
+        (values, weight), background = clip.read(), factors.images(clip.size)
+        residual = values.sub_(background)
+        size = clip.luma(residual).abs() if clip.rgb else residual.abs().amax(1, keepdim=True)
+        parts = background, self.shrink(residual), None, (size / self.threshold()).sub_(1)
+        return Parts.restore(clip, parts, weight)
 
 
 def _truncated_svd(matrix: Tensor, rank: int) -> Factors:
     """``L√Σ`` and ``√Σ·R``."""
-    gram = (exact := matrix.double()).mT @ exact
+    bands = (band.double() for band in matrix.split(_BAND, -2))
+    gram = reduce(torch.add, (band.mT @ band for band in bands))
     values, vectors = torch.linalg.eigh(gram.detach())
     top, rest = vectors[..., -rank:], vectors[..., :-rank]
     if gram.requires_grad:

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 import torch
 from torch import Tensor
 
+from ..blocks import overlap
 from ..clip import ALL, Clip, lattice
 from ..functional.cur import sample_evenly
 from ..functional.filters import blur, erode, mean_pool, smooth_up
@@ -130,11 +131,10 @@ class RobustCUR(SceneSolver):
         moving = scene.moving.view_as(clip.scale).to(clip.scale.dtype)
         waiting: list[tuple[slice, _Block]] = []
         trail = None  # the peaks from `reach` frames before the first waiting block
-        scenery = None
+        still = scene.plate.maps is None  # then one survey serves every frame
+        scenery = self.head.finder.survey(_scored(clip, scene.plate.images)) if still else None
         for frames in runs:
             view = scene.plate.facing(frames)
-            if scenery is None or scene.plate.maps is not None:
-                scenery = self.head.finder.survey(_scored(clip, view.images), moving)
             block = self.sight(clip.crop(frames), view, factors.crop(frames), scenery, moving)
             waiting.append((frames, block))
             peaks, neutral = block.sightings.peaks, self.head.neutral(block.sightings.peaks)
@@ -143,8 +143,8 @@ class RobustCUR(SceneSolver):
             while waiting and (ending or frames.stop >= waiting[0][0].stop + reach):
                 ready, block = waiting.pop(0)
                 count = ready.stop - ready.start
-                path, trail = trail[:, :, : count + 2 * reach].contiguous(), trail[:, :, count:]
-                if ready.stop > reported.start and ready.start < reported.stop:
+                path, trail = trail.narrow_copy(2, 0, count + 2 * reach), trail[:, :, count:]
+                if overlap(ready, reported):
                     score = self.score(block.sightings, path, block.weight)
                     yield Parts(block.background, block.residual, None, score).within(
                         ready, reported
@@ -161,9 +161,15 @@ class RobustCUR(SceneSolver):
 
     @fused
     def sight(
-        self, clip: Clip, view: View, factors: Factors, scenery: tuple[Scenery, ...], moving: Tensor
+        self,
+        clip: Clip,
+        view: View,
+        factors: Factors,
+        scenery: tuple[Scenery, ...] | None,
+        moving: Tensor,
     ) -> _Block:
         background, residual, weight = self.subtract(clip, view, factors)
+        scenery = scenery or self.head.finder.survey(_scored(clip, view.images), moving)
         sightings = self.head.sight(_scored(clip, residual) * (1 / clip.scale), scenery, moving)
         return _Block(background, residual, weight, sightings)
 

@@ -18,7 +18,6 @@ from ..functional.filters import (
     ring_max,
 )
 from ..functional.shrink import gate
-from ..fusing import fused
 from ..values import Positive, check_count
 from .noise import LocalNoise, speckiness
 
@@ -95,7 +94,6 @@ class SpotFinder(nn.Module):
         self.scale_discount = Positive(0.8)
         self.outline = Positive(0.52)  # of the peak
 
-    @fused
     def survey(self, scene: Tensor, moving: Tensor | float = 0.0) -> tuple[Scenery, ...]:
         """The background at each scale. ``moving`` is 1 for a clip where it had to be warped."""
         scenery = []

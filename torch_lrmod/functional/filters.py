@@ -29,9 +29,8 @@ def pad_to_multiple(x: Tensor, factor: int) -> Tensor:
 
 def blur(x: Tensor, spacing: int = 1, middle: int = 2) -> Tensor:
     """Average by ``[1, middle, 1]`` along both axes: by default, a Gaussian of ``0.7·spacing``."""
-    x = pad_edges(x, spacing)
     for dim in (-2, -1):
-        before, centre, after = _views(x, dim, 3, spacing)
+        before, centre, after = _views(_extend(x, dim, spacing), dim, 3, spacing)
         x = (before + after).add_(centre, alpha=middle)
     return x.mul_(1 / (middle + 2) ** 2)
 
@@ -57,11 +56,10 @@ def erode(x: Tensor, radius: int = 1) -> Tensor:
 
 def ring_max(x: Tensor) -> Tensor:
     """The maximum over the 16 pixels on the border of a square of side 5."""
-    x = pad_edges(x, 2)
-    top, *middle, bottom = _views(x, -2, 5, 1)
+    top, *middle, bottom = _views(_extend(x, -2, 2), -2, 5, 1)
     ends = larger(top, bottom)
-    left, *_, right = _views(reduce(larger, middle, ends), -1, 5, 1)
-    return reduce(larger, _views(ends, -1, 5, 1)[1:-1], larger(left, right))
+    left, *_, right = _views(_extend(reduce(larger, middle, ends), -1, 2), -1, 5, 1)
+    return reduce(larger, _views(_extend(ends, -1, 2), -1, 5, 1)[1:-1], larger(left, right))
 
 
 def running_max(x: Tensor, dim: int) -> Tensor:
@@ -154,9 +152,22 @@ def _pad(x: Tensor, margins: tuple[int, ...]) -> Tensor:
     # The compiler would turn that into clamped indices, and then not vectorise what reads them.
     left, right, top, bottom = margins
     height, lead = x.shape[-2], x.shape[:-2]
-    x = x.index_select(-2, torch.arange(-top, height + bottom).clamp(0, height - 1))
+    if top or bottom:
+        x = x.index_select(-2, torch.arange(-top, height + bottom).clamp(0, height - 1))
+    if not left and not right:
+        return x
     sides = x[..., :1].expand(*lead, -1, left), x[..., -1:].expand(*lead, -1, right)
     return torch.cat([sides[0], x, sides[1]], -1)
+
+
+def _extend(x: Tensor, dim: int, margin: int) -> Tensor:
+    """Pad for a pass down the columns, and then for one along the rows.
+
+    In eager mode one copy serves both. In generated code neither needs a copy of its own.
+    """
+    if _generating_cpu_code(x):
+        return _pad(x, (0, 0, margin, margin) if dim == -2 else (margin, margin, 0, 0))
+    return pad_edges(x, margin) if dim == -2 else x
 
 
 def _views(x: Tensor, dim: int, count: int, spacing: int) -> list[Tensor]:
@@ -165,9 +176,8 @@ def _views(x: Tensor, dim: int, count: int, spacing: int) -> list[Tensor]:
 
 
 def _slide(x: Tensor, radius: int, combine: Combine) -> Tensor:
-    x = pad_edges(x, radius)
     for dim in (-2, -1):
-        x = reduce(combine, _views(x, dim, 2 * radius + 1, 1))
+        x = reduce(combine, _views(_extend(x, dim, radius), dim, 2 * radius + 1, 1))
     return x
 
 

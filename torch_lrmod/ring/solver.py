@@ -81,7 +81,7 @@ class TensorRingTV(SceneSolver):
     ) -> None:
         super().__init__(align, Memory(hold, _STOPPED), window, features)
         self.ranks = check_ranks(ranks, len(_RANKS))
-        steps = TRCoreUpdate(0.003), HalfShrink(2.0), TTVShrink(smoothness, 0.3, steps=1, sweeps=3)
+        steps = TRCoreUpdate(0.003), HalfShrink(2.0), TTVShrink(smoothness, 0.3, steps=1, sweeps=4)
         self.loop = Loop(RingIteration(*steps, threshold), iterations, tolerance)
         self.head = ObjectHead()
 
