@@ -24,10 +24,10 @@ def blocks(total: int, video: Tensor, weight: int = 1) -> list[slice]:
     recycle_temporaries()
     budget = (_CPU_PIXELS if video.is_cpu else _GPU_PIXELS) // weight
     area = math.prod(video.shape[-2:]) * (len(video) if video.ndim > 3 else 1)
-    count = max(1, total // max(1, budget // area))
-    # Runs of one length are compiled only once.
+    count = max(1, round(total / max(1, budget // area)))
+    # Runs of one length are compiled only once, and an even length suits two threads.
     even = (n for n in range(2 * count // 3 + 1, 3 * count // 2 + 1) if total % n == 0)
-    count = min(even, key=lambda n: abs(n - count), default=count)
+    count = min(even, key=lambda n: (total // n % 2, abs(n - count)), default=count)
     edges = [total * index // count for index in range(count + 1)]
     return [slice(*pair) for pair in pairwise(edges)]
 

@@ -32,14 +32,19 @@ def detections(result: Result) -> list[list[dict[str, Tensor]]]:
 def _parts(mask: np.ndarray, score: np.ndarray, device: torch.device) -> dict[str, Tensor]:
     from scipy import ndimage  # only here, so that the solvers need nothing but torch
 
-    labelled, count = ndimage.label(mask, _NEIGHBOURS)
-    pixels = np.flatnonzero(mask)
-    part, (y, x) = labelled.ravel()[pixels] - 1, np.divmod(pixels, mask.shape[1])
+    rows, columns = _occupied(mask.any(1)), _occupied(mask.any(0))
+    packed = mask[rows][:, columns]
+    labelled, count = ndimage.label(packed, _NEIGHBOURS)
+    y, x = packed.nonzero()
+    part, y, x = labelled[y, x] - 1, rows[y], columns[x]
     areas = np.bincount(part, minlength=count)
     centroids = np.stack([np.bincount(part, axis, count) / areas for axis in (x, y)], 1)
-    boxes = [(x.start, y.start, x.stop, y.stop) for y, x in ndimage.find_objects(labelled, count)]
+    boxes = [
+        (columns[x.start], rows[y.start], columns[x.stop - 1] + 1, rows[y.stop - 1] + 1)
+        for y, x in ndimage.find_objects(labelled, count)
+    ]
     peaks = np.full(count, -np.inf, np.float32)
-    np.maximum.at(peaks, part, score.ravel()[pixels])
+    np.maximum.at(peaks, part, score[y, x])
     logits = torch.from_numpy(peaks)
     found = {
         "boxes": torch.tensor(boxes, dtype=torch.float32).view(count, 4),
@@ -51,3 +56,8 @@ def _parts(mask: np.ndarray, score: np.ndarray, device: torch.device) -> dict[st
     }
     order = logits.argsort(descending=True, stable=True)
     return {name: values[order].to(device) for name, values in found.items()}
+
+
+def _occupied(lines: np.ndarray) -> np.ndarray:
+    """The lines that hold something, and one of each gap, which keeps the parts apart."""
+    return np.flatnonzero(lines | np.r_[True, lines[:-1]])

@@ -11,6 +11,7 @@ from functools import cache, wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import torch
+from torch import Tensor
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
@@ -63,3 +64,15 @@ def fused(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
         return compiled(compiler)(*args, **kwargs)
 
     return dispatch
+
+
+def stored(x: Tensor) -> Tensor:
+    """Have the compiler work ``x`` out once, where it would do so anew inside each loop."""
+    if not generating_cpu_code(x) or x.requires_grad:
+        return x
+    x = x.contiguous()
+    return x.as_strided(x.shape, x.stride())
+
+
+def generating_cpu_code(x: Tensor) -> bool:
+    return x.is_cpu and torch.compiler.is_compiling() and not torch.compiler.is_exporting()

@@ -67,11 +67,11 @@ def _stabilise(clip: Clip, frames: Tensor, maps: Tensor) -> tuple[Tensor, Tensor
 def _softening(maps: Tensor, size: tuple[int, int]) -> tuple[Tensor, ...]:
     """How much to sharpen, across and down, what was read bilinearly through these maps.
 
-    A factor of 0.5 would undo the reads' own blur. The rest allows for the median's and the views'.
+    Half of this would undo those reads. The rest allows for the median and for the views.
     """
     corners = affine.corners(size, maps)
     phase = (affine.apply(maps, corners) - corners) % 1
-    return (1.2 * (phase * (1 - phase)).mean((1, 3))).view(-1, 2, 1, 1, 1).split(1, 1)
+    return ((phase * (1 - phase)).mean((1, 3))).view(-1, 2, 1, 1, 1).split(1, 1)
 
 
 def _median(rows_of: Reader, like: Tensor) -> tuple[Tensor, Tensor]:

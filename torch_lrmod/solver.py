@@ -13,6 +13,7 @@ from .clip import Clip
 from .fusing import Compiler, fusing
 from .inputs import FEWEST_FRAMES, as_batch, check_length
 from .loop import Convergence, Loop
+from .pages import keep_freed_memory
 from .result import Result, State, join
 from .trees import map_tensors
 from .values import check_count, tether
@@ -93,7 +94,11 @@ class Solver(nn.Module):
         return unbatch(result) if video.ndim == 3 else result
 
     def compile(self, *, mode: str | None = None, backend: Any = "inductor") -> None:
-        """Take the fastest path from now on. Each piece compiles on its first call at a shape."""
+        """Take the fastest path from now on. Each piece compiles on its first call at a shape.
+
+        On Linux this also lets the process keep up to 512 MiB of freed memory for reuse.
+        """
+        keep_freed_memory()
         self.compiler = Compiler(mode, backend)
 
     def run_all(self, video: Tensor, valid: Tensor | None, state: State | None) -> Iterator[Result]:

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from .fusing import stored
+
 
 class Positive(nn.Module):
     """A positive number, fixed until ``requires_grad_()`` frees it. Call it for its value.
@@ -19,7 +21,7 @@ class Positive(nn.Module):
         self.log = nn.Parameter(torch.tensor(math.log(value)), requires_grad=False)
 
     def forward(self) -> Tensor:
-        return self.log.exp()
+        return stored(self.log.exp())
 
     def extra_repr(self) -> str:
         return f"{self.log.detach().exp():.4g}"

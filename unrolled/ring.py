@@ -1,6 +1,5 @@
 """The tensor ring solvers, unrolled."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,7 +9,7 @@ from ..functional.filters import blur, dilate, max_pool, smooth_up
 from ..fusing import fused
 from ..ring.iteration import RingProblem, RingState
 from ..ring.paper import PaperTensorRingTV
-from ..ring.solver import TensorRingTV
+from ..ring.solver import Scorer, TensorRingTV
 from .network import Network, Pretrained
 from .object_cues import OBJECT_CUES, ObjectCues, ObjectSurvey
 from .prox import Prox
@@ -65,7 +64,7 @@ class TensorRingTVNet(Pretrained, TensorRingTV):
         options |= {"prox": prox, "restraint": restraint, "caution": caution}
         self.unroll(tied, gate_width=gate_width, **options)
 
-    def scorer(self, problem: RingProblem, fitted: RingState) -> Callable[[slice], Tensor]:
+    def scorer(self, problem: RingProblem, fitted: RingState) -> Scorer:
         classic = super().scorer(problem, fitted)
         if self.prox is None:
             return lambda frames: classic(frames) - self.caution

@@ -81,6 +81,12 @@ def _add_video_command(parser: argparse.ArgumentParser) -> "argparse._ArgumentGr
     add("--model", help=f"{_MODELS} (default: learned)")
     add("--device", help="default: a GPU if there is one")
     add("--delay", type=int, help="the most frames by which a result may lag")
+    add(
+        "--compile",
+        choices=("auto", "on", "off"),
+        default="auto",
+        help="take minutes to start, then run faster (default: auto, for a video that repays it)",
+    )
     add("--save-scores", action="store_true", help="write scores.npy, shaped (T, H, W)")
     add("--save-background", action="store_true", help="write the background of each frame")
     add("--save-overlay", action="store_true", help="write overlay.mp4, with the detections marked")

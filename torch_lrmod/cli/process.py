@@ -20,6 +20,7 @@ from ..result import Result
 from ..stream import Stream
 from ..trees import map_tensors
 from .arguments import SOLVER_OPTIONS
+from .compiling import Compiling
 from .folder import OutputFolder
 from .models import build_solver, default_model, find_device
 
@@ -40,7 +41,10 @@ def process(options: Namespace) -> None:
     with ExitStack() as stack:
         enter = stack.enter_context
         bar = enter(tqdm(total=footage.length, unit="frame", leave=False, disable=None))
-        results = _results(stream, footage, device, enter(ThreadPoolExecutor(1)))
+        clips = _read_ahead(footage, enter(ThreadPoolExecutor(1)))
+        results = _results(
+            stream, clips, Compiling(stream.solver, options.compile, device), footage.length
+        )
         first = next(results)  # most bad input fails here, before anything is written
         folder = enter(out.open(settings))
         writers = [enter(writer) for writer in _writers(options, folder)]
@@ -63,20 +67,30 @@ def _open(options: Namespace) -> Footage:
     return open_footage(options.input, grey=options.command == "detect")
 
 
-def _results(
-    stream: Stream, footage: Footage, device: torch.device, pool: ThreadPoolExecutor
-) -> Iterator[Result]:
-    """Results on the CPU. The pool decodes while the solver works."""
+def _read_ahead(footage: Footage, pool: ThreadPoolExecutor) -> Iterator[Tensor]:
+    """Runs of frames, which the pool decodes while the solver works."""
 
     def read() -> Tensor | None:
         frames = list(islice(footage.frames, _FRAMES_PER_READ))
         return as_clip(frames) if frames else None
 
+    ahead = deque(pool.submit(read) for _ in range(4))
+    while (frames := ahead.popleft().result()) is not None:
+        ahead.append(pool.submit(read))
+        yield frames
+
+
+def _results(
+    stream: Stream, clips: Iterator[Tensor], compiling: Compiling, length: int | None
+) -> Iterator[Result]:
+    """Results on the CPU. A video that does not tell its ``length`` is judged by what has come."""
+
     def solve() -> Iterator[Result]:
-        ahead = deque(pool.submit(read) for _ in range(4))
-        while (frames := ahead.popleft().result()) is not None:
-            ahead.append(pool.submit(read))
-            yield from stream.feed(frames.to(device))
+        count = 0
+        for clip in clips:
+            count += clip.shape[2]
+            compiling.expect((length or count) * clip.shape[3] * clip.shape[4])
+            yield from stream.feed(clip.to(compiling.device))
         yield from stream.drain()
 
     return (map_tensors(Tensor.cpu, result._replace(state=None, factors=())) for result in solve())

@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..fusing import generating_cpu_code, stored
 from .extremes import larger, smaller
 
 Combine = Callable[[Tensor, Tensor], Tensor]
@@ -146,7 +147,7 @@ def fill_holes(x: Tensor, weight: Tensor) -> Tensor:
 
 
 def _pad(x: Tensor, margins: tuple[int, ...]) -> Tensor:
-    if not _generating_cpu_code(x):
+    if not generating_cpu_code(x):
         padded = F.pad(x.reshape(-1, *x.shape[-2:]), margins, mode="replicate")
         return padded.view(*x.shape[:-2], *padded.shape[-2:])
     # The compiler would turn that into clamped indices, and then not vectorise what reads them.
@@ -165,7 +166,7 @@ def _extend(x: Tensor, dim: int, margin: int) -> Tensor:
 
     In eager mode one copy serves both. In generated code neither needs a copy of its own.
     """
-    if _generating_cpu_code(x):
+    if generating_cpu_code(x):
         return _pad(x, (0, 0, margin, margin) if dim == -2 else (margin, margin, 0, 0))
     return pad_edges(x, margin) if dim == -2 else x
 
@@ -184,17 +185,5 @@ def _slide(x: Tensor, radius: int, combine: Combine) -> Tensor:
 def _pool(x: Tensor, factor: int, combine: Combine) -> Tensor:
     x = pad_to_multiple(x, factor)
     for dim in (-2, -1):
-        x = _stored(reduce(combine, x.unflatten(dim, (-1, factor)).unbind(dim)))
+        x = stored(reduce(combine, x.unflatten(dim, (-1, factor)).unbind(dim)))
     return x
-
-
-def _stored(x: Tensor) -> Tensor:
-    """Have the compiler store ``x``, where it would work it out anew for each scattered read."""
-    if not _generating_cpu_code(x) or x.requires_grad:
-        return x
-    x = x.contiguous()
-    return x.as_strided(x.shape, x.stride())
-
-
-def _generating_cpu_code(x: Tensor) -> bool:
-    return x.is_cpu and torch.compiler.is_compiling() and not torch.compiler.is_exporting()

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from ..fusing import stored
 from .extremes import larger, learning, smaller
 
 
@@ -37,7 +38,8 @@ def half_shrink(x: Tensor, weight: Tensor | float, gate_width: float = 0.0) -> T
     >>> half_shrink(torch.tensor([0.9, 1.0, -5.0]), 1.0).round(decimals=2)
     tensor([ 0.0000,  0.7000, -4.8900])
     """
-    ratio = x.abs() / (54 ** (1 / 3) / 4 * weight ** (2 / 3))
+    jump = 54 ** (1 / 3) / 4 * weight ** (2 / 3)
+    ratio = x.abs() / (stored(jump) if isinstance(jump, Tensor) else jump)
     # Clamped, so that the branch that is gated away has a finite gradient too.
     inverse_root = ratio.clamp(min=1).rsqrt()
     angle = torch.acos(inverse_root**3 / math.sqrt(2))

@@ -137,6 +137,7 @@ class RingIteration(nn.Module):
         contrast = self.contrast(_less(residual, changes), variance, backdrop)
         return contrast, smaller((contrast / self.threshold()).sub_(1), self.cap()) * weight
 
+    @fused
     def dynamic_share(self, contrast: Tensor) -> Tensor:
         """How much of a residual of this contrast is sparse, from 0 to 1."""
         return self.sparse(contrast) / contrast

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from ..blocks import concatenate
+from ..blocks import concatenate, framewise
 from ..clip import ALL, Clip, select
 from ..functional.cur import sample_exactly
 from ..functional.filters import mean_pool, repeat_up
@@ -44,10 +44,9 @@ def pose_problem(scene: Scene) -> tuple[RingProblem, Tensor | None]:
     whole = small.facing(ALL)
     runs = (_reduce(clip.crop(run), whole.crop(run)) for run in clip.blocks())
     residual, weight, guide = concatenate(runs, clip.length)
-    empty = clip.to_opponent(whole.images)
     samples = sample_exactly(clip.length, sample_count(clip), residual.device)
     restless = first_variance(select(residual, samples), select(weight, samples))
-    variance, repair = limit_to_surroundings(restless, 1.43), None
+    variance, repair, pooled = limit_to_surroundings(restless, 1.43), None, None
     if scene.noise is not None:
         variance = variance.lerp(scene.noise.square(), scene.noise.sign() / 2)
     else:
@@ -57,10 +56,18 @@ def pose_problem(scene: Scene) -> tuple[RingProblem, Tensor | None]:
         repair = paint_out(
             clip, plate, repeat_up(holes, factor, plate) * ~scene.moving.view_as(clip.scale)
         )
-        pooled = clip.to_opponent(mean_pool(repair, factor))
-        residual, empty = residual.addcmul_(pooled, weight, value=-1), empty + pooled
+        pooled = mean_pool(repair, factor)
+        residual = residual.addcmul_(clip.to_opponent(pooled), weight, value=-1)
 
-    coarse, backdrop = mean_pool(residual, RING_POOL), Backdrop.of(empty, clip.rgb)
+    def backdrop_of(images: Tensor) -> Backdrop:
+        return Backdrop.of(
+            clip.to_opponent(images if pooled is None else images + pooled), clip.rgb
+        )
+
+    coarse, backdrop = (
+        framewise(mean_pool, residual, RING_POOL),
+        framewise(backdrop_of, whole.images),
+    )
     return RingProblem(residual, coarse, weight, backdrop, guide, variance, samples), repair
 
 

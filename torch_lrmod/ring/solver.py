@@ -1,10 +1,11 @@
 """Moving objects by a tensor ring, total variation and l½."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, cast
 
 from torch import Tensor, nn
 
+from ..blocks import blocks, overlap
 from ..clip import Clip
 from ..functional.filters import repeat_up, smooth_up
 from ..functional.shrink import gate
@@ -21,6 +22,8 @@ from .iteration import RING_POOL, RingIteration, RingProblem, RingState
 from .paper import PaperTensorRingTV
 from .problem import pose_problem, working_factor
 from .ranks import check_ranks, fit_ranks
+
+Scorer = Callable[[slice], Tensor]  # gives a run of frames their logits, at the working resolution
 
 _RANKS = (3, 3, 8, 4)
 _STOPPED = Stopped(faint=0.035, strong=0.25, own_share=0.35, drift=0.5, despite_motion=True)
@@ -94,18 +97,31 @@ class TensorRingTV(SceneSolver):
         sizes = problem.coarse.shape[1:]
         start = self.stage(0).start(problem, fit_ranks(self.ranks, _RANKS, sizes))
         fitted, convergence = self.loop(start, problem)
-        score = self.scorer(problem, fitted)
-
-        def parts(frames: slice) -> Parts:
-            found = fitted.changes[:, :, frames], fitted.contrast[:, :, frames], score(frames)
-            return self.finish(clip.crop(frames), scene.plate.facing(frames), repair, *found)
-
+        parts = self.parts(scene, fitted, repair, self.scorer(problem, fitted))
         state = scene.state((fitted.variance + 1e-12).sqrt())
-        runs = (parts(frames).within(frames, scene.reported) for frames in scene.blocks())
-        return Solution(runs, scene.poses, fitted.ring.cores, convergence, state)
+        return Solution(parts, scene.poses, fitted.ring.cores, convergence, state)
 
-    def scorer(self, problem: RingProblem, fitted: RingState) -> Callable[[slice], Tensor]:
-        """What gives a run of frames their logits, at the working resolution."""
+    def parts(
+        self, scene: Scene, fitted: RingState, repair: Tensor | None, scorer: Scorer
+    ) -> Iterator[Parts]:
+        """Score long runs of frames at the working resolution, and split short ones in full."""
+        last = self.stage(self.loop.iterations - 1)
+        for run in blocks(scene.clip.length, fitted.objects, weight=6):
+            if not overlap(run, scene.reported):
+                continue
+            found = (
+                fitted.changes[:, :, run],
+                last.dynamic_share(fitted.contrast[:, :, run]),
+                scorer(run),
+            )
+            for part in scene.clip.crop(run).blocks():
+                frames = slice(run.start + part.start, run.start + part.stop)
+                if overlap(frames, scene.reported):
+                    clip, view = scene.clip.crop(frames), scene.plate.facing(frames)
+                    parts = self.finish(clip, view, repair, *(x[:, :, part] for x in found))
+                    yield parts.within(frames, scene.reported)
+
+    def scorer(self, problem: RingProblem, fitted: RingState) -> Scorer:
         return lambda frames: self.head(fitted.objects[:, :, frames])
 
     @fused
@@ -115,13 +131,12 @@ class TensorRingTV(SceneSolver):
         view: View,
         repair: Tensor | None,
         changes: Tensor,
-        contrast: Tensor,
+        share: Tensor,
         score: Tensor,
     ) -> Parts:
         """Bring a run of frames back to full resolution."""
         factor, (values, weight) = working_factor(clip.size), clip.pixels()
         last = self.stage(self.loop.iterations - 1)
-        share = last.dynamic_share(contrast)
         changes = smooth_up(
             clip.restore(clip.from_opponent(changes) + view.offset), RING_POOL, score
         )
