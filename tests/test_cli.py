@@ -1,6 +1,7 @@
 import csv
 import errno
 import json
+import os
 import subprocess
 import sys
 from itertools import groupby
@@ -13,7 +14,8 @@ from PIL import Image
 from scenes import f_measure
 from torch_lrmod.unrolled import RobustCURNet
 
-from torch_lrmod import RobustCUR, read_video
+from torch_lrmod import RobustCUR, Solver, read_video
+from torch_lrmod.cli import compiling
 from torch_lrmod.synthetic import moving_objects, small_targets
 
 
@@ -176,3 +178,31 @@ main(["detect", "--help"])
         b"--save-scores"
         in subprocess.run([sys.executable, "-c", program], capture_output=True).stdout
     )
+
+
+@pytest.mark.parametrize(
+    ("choice", "pixels", "compiles"),
+    [("auto", 12 * 32 * 40, 1), ("auto", 12 * 32 * 40 + 1, 0), ("on", 1e9, 1), ("off", 1, 0)],
+)
+def test_a_run_compiles_once_the_video_repays_it(
+    choice, pixels, compiles, frames, tmp_path, monkeypatch
+):
+    calls = []
+    monkeypatch.setitem(compiling._PIXELS_THAT_REPAY, "cpu", pixels)
+    monkeypatch.setattr(torch, "compile", lambda function: function)
+    monkeypatch.setattr(Solver, "compile", lambda solver: calls.append(solver))
+    options = "--compile", choice, "--device", "cpu"
+    assert lrmod("detect", frames, "-o", tmp_path / "out", *options) == 0
+    assert len(calls) == compiles
+
+
+@pytest.mark.parametrize(("choice", "status"), [("auto", 0), ("on", 1)])
+def test_without_a_compiler_only_a_run_that_insists_on_one_fails(choice, status, frames, tmp_path):
+    code = "from torch_lrmod.cli import compiling, main; compiling._PIXELS_THAT_REPAY['cpu'] = 1"
+    command = [sys.executable, "-c", f"{code}; raise SystemExit(main())", "detect", frames]
+    command += ["-o", tmp_path / "out", "--compile", choice, "--device", "cpu"]
+    missing = {"CXX": str(tmp_path / "none"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
+    run = subprocess.run(command, env=os.environ | missing, capture_output=True, text=True)
+    assert run.returncode == status
+    assert len(list(tmp_path.glob("out/masks/*"))) == (0 if status else 12)
+    assert ("C++ compiler" in run.stderr) == bool(status)

@@ -5,7 +5,9 @@ import torch
 from scenes import assert_same_scores, busy_clip
 from torch_lrmod.unrolled import LowRankLayer, RobustCURNet, TensorRingTVNet
 
+from torch_lrmod import Stream
 from torch_lrmod.functional import filters, tv_prox
+from torch_lrmod.fusing import Compiler
 
 # Generating code for a whole solver takes minutes on two cores, so by default it is only traced.
 BACKEND = os.environ.get("LRMOD_TEST_BACKEND", "aot_eager")
@@ -42,13 +44,34 @@ def test_the_compile_method_compiles_and_changes_no_result(make_practical):
     assert len(graphs) >= 3
 
 
+def test_a_compiled_network_learns_with_checkpointing():
+    def gradients():
+        return torch.autograd.grad(network(busy_clip()).score.tanh().mean(), values)
+
+    network = TensorRingTVNet(2, gate_width=0.1)
+    network.loop.checkpointing, values = True, list(network.parameters())
+    expected = gradients()
+    network.compile(backend="aot_eager")
+    torch.testing.assert_close(gradients(), expected, atol=1e-4, rtol=1e-2)
+
+
+def test_later_windows_compile_nothing_new(make_default):
+    video, solver, graphs = busy_clip(64), make_default(window=16, align=False), []
+    solver.compile(backend=lambda graph, inputs: graphs.append(graph) or graph)
+    stream = Stream(solver)
+    stream.push(video[:, :, :32])
+    early = len(graphs)
+    assert stream.push(video[:, :, 32:]).mask.shape[2] > 16
+    assert len(graphs) == early
+
+
 def test_generated_code_matches_eager_for_the_filters_that_are_written_for_it():
     def work(x):
         smooth, _ = tv_prox(filters.ring_max(filters.blur(x, 2)), (0.1, 0.2, 0.3), steps=1)
         return filters.smooth_up(filters.mean_pool(smooth, 2), 2, x)
 
     x = torch.randn(3, 17, 21)
-    torch.testing.assert_close(torch.compile(work, fullgraph=True)(x), work(x))
+    torch.testing.assert_close(Compiler(None, "inductor").compile(work)(x), work(x))
 
 
 @pytest.mark.parametrize("align", [False, True])

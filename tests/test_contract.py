@@ -9,6 +9,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenes import assert_same_scores, busy_clip, f_measure
+from skimage.measure import label, regionprops
 from torch_lrmod.unrolled import RobustCURNet
 
 from torch_lrmod import RobustCUR, TensorRingTV, detections
@@ -230,6 +231,20 @@ def test_a_state_from_another_video_is_refused(make_default):
     state = make_default()(torch.rand(5, 8, 8)).state
     with pytest.raises(ValueError, match=r"\(1, 1, 8, 8\).*\(1, 1, 8, 9\)"):
         make_default()(torch.rand(5, 8, 9), state=state)
+
+
+@given(st.integers(1, 12), st.integers(1, 12), st.floats(0, 2))
+def test_detections_match_scikit_image(height, width, bar):
+    out = RobustCUR()(torch.zeros(3, height, width))
+    score = torch.randn_like(out.score) - bar
+    found = detections(out._replace(score=score, mask=score > 0))[0][0]
+    image = score[0, 0, 0].numpy()
+    parts = sorted(regionprops(label(image > 0), image), key=lambda part: -part.intensity_max)
+    boxes = [[left, top, right, bottom] for top, left, bottom, right in (x.bbox for x in parts)]
+    assert found["boxes"].tolist() == boxes
+    assert found["centroids"].flatten().tolist() == pytest.approx(
+        [place for part in parts for place in reversed(part.centroid)]
+    )
 
 
 def test_detections_are_the_masks_parts_strongest_first():

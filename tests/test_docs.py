@@ -48,3 +48,9 @@ def test_a_worked_example_trains(name, tmp_path):
     command = [sys.executable, ROOT / f"examples/{name}.py", "--steps=2", "--seeds=1", "--clips=4"]
     printed = subprocess.run(command, check=True, capture_output=True, text=True, cwd=tmp_path)
     assert re.search(r"\| layer +\| +[01]\.\d+ \|", printed.stdout)
+
+
+def test_the_benchmark_prints_its_table(tmp_path):
+    command = [sys.executable, ROOT / "benchmarks/speed.py", "--only", "batch"]
+    printed = subprocess.run(command, check=True, capture_output=True, text=True, cwd=tmp_path)
+    assert re.search(r"\| as a batch (\| [\d,.]* ){7}\|", printed.stdout)

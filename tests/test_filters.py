@@ -40,6 +40,16 @@ def test_resampling_matches_torch(size, factor):
     )
 
 
+@given(st.tuples(st.integers(2, 9), st.integers(2, 9)))
+def test_doubling_and_sharpening_match_torch_and_scipy(size):
+    image = torch.randn(1, 1, *size, dtype=torch.float64)
+    cubic = F.interpolate(image, [2 * n - 1 for n in size], mode="bicubic", align_corners=True)
+    torch.testing.assert_close(filters.double(image), cubic)
+    taps = np.outer([-0.3, 1.6, -0.3], [-0.1, 1.2, -0.1])
+    sharp = filters.sharpen(image, *image.new_tensor([0.1, 0.3]))
+    np.testing.assert_allclose(sharp[0, 0], ndimage.convolve(image[0, 0], taps, mode="nearest"))
+
+
 def test_a_hole_is_filled_from_its_surroundings():
     ramp, weight = torch.linspace(0, 1, 64).expand(64, 64), torch.ones(64, 64)
     weight[20:36, 24:40] = 0

@@ -11,7 +11,7 @@ from torch_lrmod.unrolled import LowRankLayer, RobustCURNet, TensorRingTVNet
 
 from torch_lrmod import RobustCUR, TensorRingTV
 from torch_lrmod.camera import affine
-from torch_lrmod.camera.warp import warp
+from torch_lrmod.camera.warp import read, read_nearest, sight_lines
 from torch_lrmod.synthetic import small_targets
 
 LEARNERS = {
@@ -197,12 +197,14 @@ def test_a_mode_changes_nothing_but_rounding_and_nor_does_the_device(make_learne
     assert all(x.isfinite().all() for x in gradients)
 
 
-def test_the_deterministic_warp_is_torchs():
+@pytest.mark.parametrize("reader", [read, read_nearest])
+def test_a_deterministic_read_is_torchs(reader):
     images = torch.rand(2, 3, 4, 9, 11, requires_grad=True)
     maps = affine.identity(images, 2, 4) + torch.randn(2, 4, 2, 3) * torch.tensor([0.1, 0.1, 3])
-    expected = warp(images, maps, (8, 12))
+    grid = sight_lines(maps, (8, 12), (9, 11))
+    expected = reader(images, grid)
     with MODES["deterministic"](None):
-        views = warp(images, maps, (8, 12))
+        views = reader(images, grid)
     torch.testing.assert_close(views, expected)
     torch.testing.assert_close(*(torch.autograd.grad(x.sum(), images) for x in (views, expected)))
 

@@ -66,10 +66,12 @@ def tv_by_bounded_least_squares(x, axis_weights):
 @given(
     st.tuples(st.integers(1, 3), st.integers(2, 4), st.integers(1, 4)),
     st.tuples(*[st.floats(0.05, 1)] * 3),
+    st.integers(1, 3),
 )
-def test_tv_prox_matches_an_independent_solver(shape, axis_weights):
+def test_tv_prox_matches_an_independent_solver(shape, axis_weights, sweeps):
     x = torch.randn(shape, dtype=torch.float64, generator=torch.Generator().manual_seed(1))
-    found, _ = ops.tv_prox(x, axis_weights, steps=400)
+    halves = axis_weights[0], axis_weights[1] / 2, axis_weights[2] / 2
+    found, _ = ops.tv_prox(x, halves, steps=400, sweeps=sweeps, guide=(2.0, 2.0))
     np.testing.assert_allclose(
         found, tv_by_bounded_least_squares(x.numpy(), axis_weights), atol=1e-4
     )

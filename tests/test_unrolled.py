@@ -1,5 +1,6 @@
 """The networks: what they share with the classic solvers, and their files."""
 
+import gc
 import json
 import pickle
 from pathlib import Path
@@ -15,6 +16,7 @@ from torch_lrmod.unrolled import RobustCURNet, TensorRingTVNet, load, save, savi
 from torch_lrmod.unrolled.trails import Trails, grouped, shake
 
 from torch_lrmod import RobustCUR, TensorRingTV
+from torch_lrmod.trees import leaves
 
 PAIRS = {
     "cur": (RobustCUR, RobustCURNet),
@@ -92,6 +94,29 @@ def test_checkpointing_keeps_less_and_gives_the_same_gradients():
     torch.testing.assert_close(gradients, expected)
 
 
+def test_with_checkpointing_a_stage_adds_no_more_than_its_state():
+    def alive():
+        gc.collect()
+        storages = (x.untyped_storage() for x in gc.get_objects() if type(x) is torch.Tensor)
+        return sum({x.data_ptr(): x.nbytes() for x in storages}.values())
+
+    def held(stages):
+        network, states = TensorRingTVNet(stages, gate_width=0.1), []
+        network.loop.checkpointing = True
+        network.stage(0).register_forward_hook(
+            lambda *call: states.append(sum(x.nbytes for x in leaves(call[2])))
+        )
+        before = alive()
+        # The hooks give each saved tensor a Python object, by which to find it.
+        with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, lambda x: x):
+            score = network(video).score
+        return alive() - before - score.nbytes, states[0]
+
+    video = busy_clip()
+    (shallow, state), (deep, _) = held(2), held(6)
+    assert 0.5 * state < (deep - shallow) / 4 <= 1.01 * state
+
+
 @given(st.integers(-2, 2), st.integers(-2, 2), st.sampled_from([1, -1]))
 def test_a_trail_adds_up_a_straight_path(down, across, sign):
     video, time = torch.zeros(1, 1, 20, 21, 21), torch.arange(20)
@@ -119,7 +144,7 @@ def test_a_saved_network_opens_whole(pair, tmp_path):
 def test_a_file_of_format_1_still_opens():
     network = load(Path(__file__).with_name("formats") / "1.safetensors")
     assert network.values()["loop.iteration.1.shrink.cutoff"] == pytest.approx(2.5)
-    assert (network.loop.iterations, network.caution) == (2, 0.5)
+    assert (network.loop.iterations, network.caution, network.coverage) == (2, 0.5, 1)
 
 
 @pytest.mark.parametrize("name", ["cur-prox", "cur-scalars", "ring-prox", "ring-scalars"])

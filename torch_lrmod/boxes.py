@@ -32,7 +32,7 @@ def detections(result: Result) -> list[list[dict[str, Tensor]]]:
 def _parts(mask: np.ndarray, score: np.ndarray, device: torch.device) -> dict[str, Tensor]:
     from scipy import ndimage  # only here, so that the solvers need nothing but torch
 
-    rows, columns = _occupied(mask.any(1)), _occupied(mask.any(0))
+    rows, columns = _occupied(mask), _occupied(mask.T)
     packed = mask[rows][:, columns]
     labelled, count = ndimage.label(packed, _NEIGHBOURS)
     y, x = packed.nonzero()
@@ -58,6 +58,7 @@ def _parts(mask: np.ndarray, score: np.ndarray, device: torch.device) -> dict[st
     return {name: values[order].to(device) for name, values in found.items()}
 
 
-def _occupied(lines: np.ndarray) -> np.ndarray:
-    """The lines that hold something, and one of each gap, which keeps the parts apart."""
-    return np.flatnonzero(lines | np.r_[True, lines[:-1]])
+def _occupied(mask: np.ndarray) -> np.ndarray:
+    """The rows that hold something, and one of each gap, which keeps the parts apart."""
+    rows = mask.max(1)
+    return np.flatnonzero(rows | np.r_[True, rows[:-1]])

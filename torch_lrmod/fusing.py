@@ -5,7 +5,7 @@ Its loops over blocks of frames then stay in Python, so that each block stays in
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache, wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
@@ -17,7 +17,7 @@ Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
 _SHAPES = 64  # for each piece; torch would stop compiling at 8, which two videos can reach
-_INDUCTOR_OPTIONS = {
+_INDUCTOR_OPTIONS: dict[str, Any] = {
     "cpp.enable_tiling_heuristics": False,  # they leave pooling unvectorised, at a third the speed
 }
 
@@ -30,24 +30,25 @@ class Compiler(NamedTuple):
 
     def compile(self, function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
         ours = self.backend == "inductor" and self.mode is None
+        options = _INDUCTOR_OPTIONS if ours else None
         # Symbolic sizes would make these long stencil graphs far slower to compile.
-        options = dict(_INDUCTOR_OPTIONS) if ours else None
         return torch.compile(function, dynamic=False, options=options, **self._asdict())
 
 
 _current: ContextVar[Compiler | None] = ContextVar("compiler", default=None)
 
 
-@contextmanager
-def fusing(compiler: Compiler | None) -> Iterator[None]:
+def fusing(compiler: Compiler | None) -> AbstractContextManager[None]:
     """Within this block, :func:`fused` functions are compiled, unless there is no compiler."""
+    return nullcontext() if torch.compiler.is_compiling() else _using(compiler)
+
+
+@contextmanager
+def _using(compiler: Compiler | None) -> Iterator[None]:
+    config: Any = torch.compiler.config
     token = _current.set(compiler)
     try:
-        with (
-            nullcontext()
-            if compiler is None
-            else torch.compiler.config.patch(recompile_limit=_SHAPES)
-        ):
+        with nullcontext() if compiler is None else config.patch(recompile_limit=_SHAPES):
             yield
     finally:
         _current.reset(token)

@@ -118,12 +118,12 @@ class Solver(nn.Module):
 
         ``state`` describes the frame before the first reported one.
         """
-        with _full_precision(video), self._fusing():
+        with _full_precision(video), fusing(self.compiler):
             solution = self.on(video.device).solve(video, valid, state, reported)
             motion = _motion(solution, video)
         start, zero = reported.start, tether(self)
         while start < reported.stop:
-            with _full_precision(video), self._fusing():
+            with _full_precision(video), fusing(self.compiler):
                 parts = next(solution.parts)
             if zero is not None:
                 parts = map_tensors(zero.add, parts)
@@ -151,9 +151,6 @@ class Solver(nn.Module):
         if any(value.requires_grad for value in values):
             raise ValueError(f"video: it is on {device}; move a solver that learns there too")
         return copy.deepcopy(self).to(device)
-
-    def _fusing(self) -> AbstractContextManager[Any]:
-        return nullcontext() if torch.compiler.is_compiling() else fusing(self.compiler)
 
     def is_rgb(self, video: Tensor) -> bool:
         return video.shape[1] == 3 and not self.features

@@ -153,8 +153,8 @@ class TTVShrink(nn.Module):
         guide: tuple[Tensor | float, Tensor | float] = (1.0, 1.0),
     ) -> tuple[Tensor, Dual]:
         weight = self.weight() / penalty
-        weights = weight * self.temporal(), weight * guide[0], weight * guide[1]
-        return ops.tv_prox(x, weights, self.steps, dual, self.sweeps)
+        weights = weight * self.temporal(), weight, weight
+        return ops.tv_prox(x, weights, self.steps, dual, sweeps=self.sweeps, guide=guide)
 
 
 class HalfShrink(nn.Module):

@@ -71,6 +71,7 @@ class Learner(LightningModule):
             return
         if not isinstance(self.network, Network):
             raise ValueError("network: expected RobustCURNet, TensorRingTVNet or a paper() of them")
+        self.network.train()
         if hasattr(data, "trained_on"):
             self.network.trained_on = tuple({*self.network.trained_on, *data.trained_on()})
 

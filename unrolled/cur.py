@@ -44,7 +44,8 @@ class RobustCURNet(Pretrained, RobustCUR):
         restraint: by how many logits the prox must be surer in a scene with clutter, where the
             classic score is 0. Any restraint also keeps what that score is sure of.
         coverage: the share of each frame that the prox revises: the tiles where a target is most
-            likely. At 1/32 it costs a third of what it does at 1, which is best for training.
+            likely. At 1/32 it costs under a third of what it does at 1. A prox that is being
+            trained sees whole frames.
         caution: taken off the score. Raise it for fewer false alarms.
         options: as for :class:`RobustCUR`.
 
@@ -107,7 +108,7 @@ class RobustCURNet(Pretrained, RobustCUR):
     def consult(self, cues: SpotCues, score: Tensor) -> Tensor:
         """The prox's score, or the classic one where the prox does not look."""
         size = score.shape[-2], score.shape[-1]
-        if (count := tile_count(size, self.coverage)) is None:
+        if (count := tile_count(size, 1 if self.teaching_prox else self.coverage)) is None:
             return self.revise(cues, score)
         tiles = Tiles.choose(cues.promise(score), count, size)
         classic = tiles.cut(score, 1)

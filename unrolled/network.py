@@ -40,6 +40,12 @@ class Network(Solver):
                 vars(module)["gate_width"] = gate_width
         self.requires_grad_()
 
+    @property
+    def teaching_prox(self) -> bool:
+        """Whether there is a prox that is free to learn, in training mode."""
+        values = () if self.prox is None else self.prox.parameters()
+        return self.training and any(value.requires_grad for value in values)
+
     def values(self) -> dict[str, float]:
         """Each λ, step size and penalty, by name. Untied stages are numbered from 0."""
         modules = self.named_modules()

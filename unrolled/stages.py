@@ -5,6 +5,7 @@ import copy
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
+from ..fusing import fusing
 from ..loop import Current, Loop
 
 
@@ -27,5 +28,6 @@ class Stages(Loop):
 
     def advance(self, index: int, current: Current, problem: object) -> Current:
         if self.checkpointing:
-            return checkpoint(self.stage(index), current, problem, use_reentrant=False)
+            with fusing(None):  # as it will be when the backward pass repeats the stage
+                return checkpoint(self.stage(index), current, problem, use_reentrant=False)
         return super().advance(index, current, problem)

@@ -26,13 +26,10 @@ class Sheet(NamedTuple):
         """From canvases ``(B, C, A, H, W)``, each frame's map to its own, and which that is."""
         images, known = pad_edges(images, _GUTTER), F.pad(known.detach(), (_GUTTER,) * 4)
         count, height = images.shape[2:4]
-        middle = (owner.to(maps.dtype) - (count - 1) / 2) * height
-        maps = (
-            maps + affine.translation(torch.stack([0 * middle, middle], -1)) - affine.identity(maps)
-        )
-        rows = (middle[..., None] + affine.pair(2 - height, height - 2, maps) / 2) / (
-            (count * height - 1) / 2
-        )
+        middle = (owner.to(maps.dtype)[..., None] - (count - 1) / 2) * height
+        maps = affine.compose(affine.translation(F.pad(middle, (1, 0))), maps)
+        reach = (height - 1) / 2 - (_GUTTER - 1)  # to the gutter's first row
+        rows = (middle + affine.pair(-reach, reach, maps)) / ((count * height - 1) / 2)
         limits = torch.stack([affine.pair(-1, 1, maps).expand_as(rows), rows], -1)
         images, known = (x.flatten(2, 3)[:, :, None] for x in (images, known))
         return cls(double(images) if sharp else images, known, maps, limits if count > 1 else None)

@@ -41,7 +41,7 @@ def sight_lines(
     The image's outermost pixels are at ±1, so one grid serves for its double too. With a
     ``stride``, only the frame's lattice of that spacing is computed.
     """
-    maps = maps * affine.pair(*(2 / max(1, n - 1) for n in reversed(source)), maps)[:, None]
+    maps = maps * affine.pair(2 / max(1, source[1] - 1), 2 / max(1, source[0] - 1), maps)[:, None]
     y, x = (
         torch.arange(stride // 2, n, stride, dtype=maps.dtype, device=maps.device) - (n - 1) / 2
         for n in size

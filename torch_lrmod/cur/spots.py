@@ -135,8 +135,8 @@ class SpotFinder(nn.Module):
             best = Spots(*(repeat_up(x, 2, own.level) for x in best))
             # The finer scale keeps neighbours apart, so it wins whenever it sees the spot well.
             enough = smaller(best.strength, larger(threshold, best.strength / 2))
-            coarser = gate(enough - own.strength, 0)
-            best = Spots(*(a.lerp(b, coarser) for a, b in zip(own, best, strict=True)))
+            beaten = gate(enough - own.strength, 0)
+            best = Spots(*(a.lerp(b, beaten) for a, b in zip(own, best, strict=True)))
         small = reduce(larger, [max_pool(peaks[0], 2), *peaks[1:2]])
         # After a warp the grain is uneven anyway, and the noise has allowed for that.
         return Sightings(smooth, best, small, specks * (1 - moving))

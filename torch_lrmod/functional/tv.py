@@ -25,7 +25,9 @@ def tv_prox(
     weights: Sequence[Tensor | float],
     steps: int,
     dual: Dual | None = None,
+    *,
     sweeps: int = 1,
+    guide: tuple[Tensor | float, Tensor | float] = (1.0, 1.0),
 ) -> tuple[Tensor, Dual]:
     """Minimise ``½‖y − x‖² + Σ_d weights[d]·‖∇_d y‖₁`` by projected ascent on the dual.
 
@@ -38,6 +40,7 @@ def tv_prox(
         dual: that of an earlier call on a similar ``x``, as a warm start.
         sweeps: how many times to visit height and width in each step. Those visits need no other
             frame, so they run in the cache and cost far less.
+        guide: a factor on the weight of each difference along height, and along width.
 
     Returns:
         The minimiser, and the dual.
@@ -50,7 +53,7 @@ def tv_prox(
     dual = tv_dual(x) if dual is None else dual
     for step in range(steps):
         x, over_time = _visit_time(x, dual, bounds[0], resume=step == 0)
-        x, within = framewise(_sweep_frames, x, dual[1:], bounds[1:], sweeps)
+        x, within = framewise(_sweep_frames, x, dual[1:], bounds[1:], guide, sweeps)
         dual = over_time, *within
     return x, dual
 
@@ -65,8 +68,11 @@ def _visit_time(x: Tensor, dual: Dual, bound: Tensor, resume: bool) -> tuple[Ten
 
 
 @fused
-def _sweep_frames(x: Tensor, flows: Dual, bounds: Dual, sweeps: int) -> tuple[Tensor, Dual]:
-    (down, across), limits = flows, [(-bound, bound) for bound in bounds]
+def _sweep_frames(
+    x: Tensor, flows: Dual, bounds: Dual, guide: tuple[Tensor | float, ...], sweeps: int
+) -> tuple[Tensor, Dual]:
+    highs = (bound * factor for bound, factor in zip(bounds, guide, strict=True))
+    (down, across), limits = flows, [(-high, high) for high in highs]
     for _ in range(sweeps):
         x, down = _visit(x, down, limits[0], _HEIGHT)
         x, across = _visit(x, across, limits[1], _WIDTH)

@@ -99,9 +99,9 @@ class RingIteration(nn.Module):
         ring = self.update(state.ring, state.changes.lerp(problem.coarse, clear * steady))
         changes = ring_contract(ring.cores)
 
-        sampled = problem.residual, changes, state.objects, problem.weight
+        whole = problem.residual, changes, state.objects, problem.weight
         variance = self.measure_noise(
-            *(select(x, problem.samples) for x in sampled), problem.variance
+            problem.variance, *(select(x, problem.samples) for x in whole)
         )
         contrast, evidence = self.judge(problem, changes, variance)
         objects, dual = self.smooth(evidence, state.dual, guide=problem.guide)
@@ -113,7 +113,7 @@ class RingIteration(nn.Module):
 
     @fused
     def measure_noise(
-        self, residual: Tensor, changes: Tensor, objects: Tensor, weight: Tensor, prior: Tensor
+        self, prior: Tensor, residual: Tensor, changes: Tensor, objects: Tensor, weight: Tensor
     ) -> Tensor:
         clear = 1 - dilate(self.taken(objects, weight), 2)
         return clear_variance(_less(residual, changes), clear, prior)

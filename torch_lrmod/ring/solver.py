@@ -92,7 +92,6 @@ class TensorRingTV(SceneSolver):
         return cast(RingIteration, self.loop.stage(index))
 
     def split(self, scene: Scene) -> Solution:
-        clip = scene.clip
         problem, repair = pose_problem(scene)
         sizes = problem.coarse.shape[1:]
         start = self.stage(0).start(problem, fit_ranks(self.ranks, _RANKS, sizes))

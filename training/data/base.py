@@ -1,13 +1,14 @@
 """What all the data modules share."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
 from lightning import LightningDataModule
+from lightning.pytorch.utilities import suggested_max_num_workers
 from torch.utils.data import DataLoader, Dataset
 
 from ..labels import Example, Task
@@ -16,6 +17,8 @@ from .clips import Sampling, collate, draw_clip
 from .recording import Recording
 
 Split = Literal["train", "val", "all"]
+
+_MOST_WORKERS = 16  # by default, for each GPU: every one holds a few batches in memory
 
 
 class VideoData(LightningDataModule):
@@ -59,13 +62,20 @@ class VideoData(LightningDataModule):
 
     def train_dataloader(self) -> DataLoader[Any]:
         rank, processes = place_of(self)
-        sampling = self.sampling
-        count = -(-sampling.clips // processes)
+        count = -(-self.sampling.clips // processes)
+        return self.loader(EpochNumbers(count, rank, processes), self.sampling.batch_size)
+
+    def loader(self, numbers: Iterable[int], batch_size: int) -> DataLoader[Any]:
+        """Batches of the clips of these numbers, which do not depend on the count of workers."""
+        device, spare = "cpu", 0  # where the network trains on the cores, none are spare
+        if self.trainer is not None and (device := self.trainer.strategy.root_device.type) != "cpu":
+            spare = min(_MOST_WORKERS, suggested_max_num_workers(self.trainer.num_devices))
         return DataLoader(
             _Numbered(self.numbered_clip),
-            sampling.batch_size,
-            sampler=EpochNumbers(count, rank, processes),
-            num_workers=sampling.workers,
+            batch_size,
+            sampler=numbers,
+            num_workers=spare if self.sampling.workers is None else self.sampling.workers,
+            pin_memory=device == "cuda",
             collate_fn=collate,
         )
 

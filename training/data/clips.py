@@ -30,7 +30,8 @@ class Sampling:
         clips: how many make an epoch.
         paste: the chance that simulated things are added to real footage. Unlabelled footage
             always gets them.
-        workers: processes that read clips beside the one that trains.
+        workers: processes that read clips beside the one that trains. By default a GPU gets the
+            spare cores, and a CPU none.
     """
 
     length: int = 40
@@ -39,7 +40,7 @@ class Sampling:
     clips: int = 200
     augment: bool = True
     paste: float = 0.0
-    workers: int = 0
+    workers: int | None = None
 
     def __post_init__(self) -> None:
         check_count("length", self.length, least=FEWEST_FRAMES)

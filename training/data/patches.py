@@ -73,23 +73,25 @@ class Patches(LightningDataModule):
 
     def batches(self) -> Iterator[Patch]:
         assert self.trainer is not None
+        self.source.trainer = self.trainer
         epoch, (rank, processes) = self.trainer.current_epoch, place_of(self)
         kept = range(max(0, epoch + 1 - self.keep), epoch + 1)
         self.pool = {age: self.pool[age] for age in kept if age in self.pool}
         for age in kept:
             if age not in self.pool:
                 own = range(age * self.fresh, (age + 1) * self.fresh)
-                self.pool[age] = [x for k in own for x in self._cut(k * processes + rank)]
+                numbers = [k * processes + rank for k in own]
+                clips = zip(numbers, self.source.loader(numbers, 1), strict=True)
+                self.pool[age] = [patch for clip in clips for patch in self._cut(*clip)]
         patches = [patch for age in kept for patch in self.pool[age]]
         with seeded(self.source.seed, epoch, rank, 2):
             order = torch.randint(len(patches), (self.steps, self.batch_size)).tolist()
         for chosen in order:
             yield map_tensors(lambda *x: torch.cat(x), *(patches[k] for k in chosen))
 
-    def _cut(self, number: int) -> Iterator[Patch]:
+    def _cut(self, number: int, example: Example) -> Iterator[Patch]:
         assert self.trainer is not None
         module: Any = self.trainer.lightning_module
-        example = self.source.numbered_clip(number)
         with seeded(self.source.seed, number, 3):
             cues, score, revised = _witness(module.network, example, module.device, self.carry)
             size = [2 * side for side in cues.shape[-2:]]
@@ -123,6 +125,8 @@ def _witness(
     """The prox's cues, and the score before and after it, for every frame."""
     if network.prox is None:
         raise ValueError("Patches trains a prox, but the network has none; set prox: true")
+    if not network.teaching_prox:
+        raise ValueError("Patches trains a prox, but the network's is frozen")
     calls: list[tuple[Tensor, Tensor, Tensor]] = []
     video, state = example.video.to(device), None
     halves = video.chunk(2, 2) if video.shape[2] >= 16 and chance(carry) else [video]

@@ -1,0 +1,67 @@
+"""Measuring one call, in a process of its own."""
+
+import ctypes
+import re
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+Call = Callable[[], object]
+
+_WARM_UP = 1.5  # seconds: a new process runs at half its speed for about one
+_ROUNDS, _PATIENCE = 9, 6.0  # so many rounds, or as many as fit in so many seconds
+
+
+class Figures(NamedTuple):
+    first: float  # seconds
+    warm: float
+    rivals: list[float]  # the same for other calls, taken in turn with this one
+    peak: float | None  # bytes
+
+
+def measure(call: Call, rivals: list[Call], device: torch.device, once: bool) -> Figures:
+    """Calls alternate, so that a machine whose speed drifts treats them all alike."""
+    first = _seconds(call, device)
+    if once:
+        return Figures(first, first, [_seconds(rival, device) for rival in rivals], None)
+    peak, began = _peak(call, device), time.perf_counter()
+    while time.perf_counter() - began < _WARM_UP:
+        _seconds(call, device)
+    rounds, began = [], time.perf_counter()
+    while len(rounds) < 3 or (len(rounds) < _ROUNDS and time.perf_counter() - began < _PATIENCE):
+        rounds.append([_seconds(each, device) for each in (call, *rivals)])
+    warm, *others = (statistics.median(times) for times in zip(*rounds, strict=True))
+    return Figures(first, warm, others, peak)
+
+
+def _seconds(call: Call, device: torch.device) -> float:
+    began = time.perf_counter()
+    call()
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+    return time.perf_counter() - began
+
+
+def _peak(call: Call, device: torch.device) -> float | None:
+    """The most memory that a call adds, its result included."""
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
+        before = torch.cuda.memory_allocated(device)
+        call()
+        return torch.cuda.max_memory_allocated(device) - before
+    if sys.platform != "linux":
+        return None
+    ctypes.CDLL(None).malloc_trim(0)  # or what earlier calls freed would serve this one
+    Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
+    before = _high_water()
+    call()
+    return _high_water() - before
+
+
+def _high_water() -> int:
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
