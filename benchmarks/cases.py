@@ -183,6 +183,9 @@ GROUPS = {
         _OBJECTS,
         [opencv("MOG2"), opencv("KNN"), *_RINGS, stream("TensorRingTV()")],
     ),
+    "water": Group(
+        "moving objects, on water", _OBJECTS._replace(kind="water"), [opencv("MOG2"), *_RINGS[:2]]
+    ),
     "shaking": Group("moving objects, shaking camera", _SHAKING, [opencv("MOG2"), *_RINGS[:2]]),
     "pca": Group(
         "robust PCA",

@@ -10,12 +10,13 @@ from torch import Tensor
 import torch_lrmod as lrmod
 from torch_lrmod.synthetic import moving_objects, small_targets
 
-Kind = Literal["still", "panning", "objects", "shaking"]
+Kind = Literal["still", "panning", "objects", "water", "shaking"]
 
 _REAL = {  # and the frame to start at
     "still": ("drone/IR_BIRD_003.mp4", 0),
     "panning": ("daub/data6", 50),
     "objects": ("sbi/CAVIAR2", 0),
+    "water": ("cdnet/dynamicBackground/canoe", 0),
     "shaking": ("cdnet/baseline/highway", 100),
 }
 _PANS = {"panning": (1.0, 0.3), "shaking": (0.1, 0.0)}

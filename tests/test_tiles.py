@@ -7,19 +7,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenes import assert_same_scores
 from torch_lrmod.unrolled import LowRankLayer, RobustCURNet, export_onnx
-from torch_lrmod.unrolled.tiles import TILE, Tiles, tile_count
+from torch_lrmod.unrolled.prox import trim
+from torch_lrmod.unrolled.tiles import CONTEXT, TILE, Tiles, tile_count
 
 from torch_lrmod import RobustCUR
 from torch_lrmod.synthetic import small_targets
 
-SIZE = 139, 150  # about the smallest frame that is not shown whole
+SIZE = 181, 186  # about the smallest frame that is not shown whole
 
 
 def scene(seed=0, length=12, size=SIZE):
     return small_targets(length, size, widths=(1.0, 2.0), snr=8, speed=2, seed=seed)
 
 
-@given(st.integers(48, 100), st.integers(48, 100))
+@given(st.integers(17, 100), st.integers(33, 100))
 def test_a_change_lands_once_on_each_pixel_of_a_chosen_tile(height, width):
     rows, columns = -(-height // TILE), -(-width // TILE)
     promise = torch.stack([torch.randperm(rows * columns) for _ in range(6)]).float()
@@ -27,7 +28,7 @@ def test_a_change_lands_once_on_each_pixel_of_a_chosen_tile(height, width):
     tiles = Tiles.choose(promise, 5, (height, width))
     chosen = (promise >= rows * columns - 5).repeat_interleave(TILE, 3).repeat_interleave(TILE, 4)
     expected = image + image * chosen[..., :height, :width]
-    torch.testing.assert_close(tiles.add(image, tiles.cut(image, 1)), expected)
+    torch.testing.assert_close(tiles.add(image, trim(tiles.cut(image, 1), CONTEXT)), expected)
     cells = image[..., ::2, ::2]
     spread = cells.repeat_interleave(2, 3).repeat_interleave(2, 4)[..., :height, :width]
     assert torch.equal(tiles.cut(cells, 2), tiles.cut(spread, 1)[..., ::2, ::2])
@@ -37,7 +38,17 @@ def test_tiles_that_tie_for_the_last_place_are_left_alone():
     promise, image = torch.zeros(1, 1, 1, 4, 4), torch.zeros(1, 1, 1, 64, 64)
     promise[..., 1, 2] = 1
     tiles = Tiles.choose(promise, 5, (64, 64))
-    assert tiles.add(image, tiles.cut(image, 1) + 1).sum() == TILE**2
+    assert tiles.add(image, torch.ones(1, 1, 5, TILE, TILE)).sum() == TILE**2
+
+
+def test_a_margin_changes_nothing_within_it():
+    prox, cues, score = (
+        RobustCURNet.pretrained().prox,
+        torch.randn(1, 18, 2, 32, 32),
+        torch.randn(1, 1, 2, 64, 64),
+    )
+    expected = trim(prox(cues, score), 24)
+    torch.testing.assert_close(prox(cues, score, margin=12), expected, atol=1e-3, rtol=1e-4)
 
 
 def test_tiles_find_what_whole_frames_do():

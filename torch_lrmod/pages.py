@@ -16,17 +16,15 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _MOST_KEPT = 512 << 20
 _LARGEST_RECYCLED = 31 << 20  # glibc learns from none above 32 MiB
 
-_least_mapped = 2 * _HUGE_PAGE
-
 
 def allocate(like: Tensor, shape: tuple[int, ...]) -> Tensor:
-    """An empty tensor: on pages that were kept for reuse, or else huge ones, if Linux has them."""
+    """An empty tensor, on huge pages where Linux offers them."""
     size = math.prod(shape) * like.element_size()
     if (
         sys.platform != "linux"
         or not like.is_cpu
         or torch.compiler.is_compiling()
-        or size < _least_mapped
+        or size < 2 * _HUGE_PAGE
     ):
         return like.new_empty(shape)
     pages = mmap.mmap(-1, size + -size % _HUGE_PAGE, mmap.MAP_PRIVATE)
@@ -43,9 +41,7 @@ def recycle_temporaries() -> None:
 
 def keep_freed_memory() -> None:
     """Raise, for the whole process, the 64 MiB of freed memory that glibc keeps for reuse."""
-    global _least_mapped
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_RECYCLED)
         libc.mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT)
-        _least_mapped = _LARGEST_RECYCLED

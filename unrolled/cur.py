@@ -18,9 +18,9 @@ from ..scene import Scene
 from ..solver import Parts, conceal
 from ..steps import Factors
 from .network import Network, Pretrained
-from .prox import Prox
+from .prox import Prox, trim
 from .spot_cues import SPOT_CUES, SpotCues, SpotSurvey, spot_detail
-from .tiles import Tiles, tile_count
+from .tiles import CONTEXT, Tiles, tile_count
 
 _VETO = 5.0  # the most that a restrained prox may take off the classic score
 
@@ -44,7 +44,7 @@ class RobustCURNet(Pretrained, RobustCUR):
         restraint: by how many logits the prox must be surer in a scene with clutter, where the
             classic score is 0. Any restraint also keeps what that score is sure of.
         coverage: the share of each frame that the prox revises: the tiles where a target is most
-            likely. At 1/32 it costs under a third of what it does at 1. A prox that is being
+            likely. At 1/32 it costs about a third of what it does at 1. A prox that is being
             trained sees whole frames.
         caution: taken off the score. Raise it for fewer false alarms.
         options: as for :class:`RobustCUR`.
@@ -112,12 +112,13 @@ class RobustCURNet(Pretrained, RobustCUR):
             return self.revise(cues, score)
         tiles = Tiles.choose(cues.promise(score), count, size)
         classic = tiles.cut(score, 1)
-        return tiles.add(score, self.revise(cues.on(tiles), classic) - classic)
+        revised = self.revise(cues.on(tiles), classic, margin=CONTEXT // 2)
+        return tiles.add(score, revised - trim(classic, CONTEXT))
 
     @fused
-    def revise(self, cues: SpotCues, score: Tensor) -> Tensor:
+    def revise(self, cues: SpotCues, score: Tensor, margin: int = 0) -> Tensor:
         assert self.prox is not None
-        return self.prox(cues.channels(score), score)
+        return self.prox(cues.channels(score), score, margin=margin)
 
     @fused
     def restrain(self, revised: Tensor, score: Tensor, cues: SpotCues, present: Tensor) -> Tensor:

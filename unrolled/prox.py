@@ -38,16 +38,23 @@ class Prox(nn.Module):
         for value in self.leave.parameters():
             nn.init.zeros_(value)
 
-    def forward(self, cues: Tensor, score: Tensor) -> Tensor:
-        """Cues are ``(B, cues, T, H, W)``, and the score ``(B, 1, T, factor·H, factor·W)``."""
+    def forward(self, cues: Tensor, score: Tensor, margin: int = 0) -> Tensor:
+        """Cues are ``(B, cues, T, H, W)``, and the score ``(B, 1, T, factor·H, factor·W)``.
+
+        A ``margin`` of cues, in whole cells of the coarsest level, is only context: it is left off
+        the result, and off most of the way up.
+        """
         x = cues.transpose(1, 2).flatten(0, 1).to(self.leave.weight.dtype)
         levels = [self.enter(x.contiguous(memory_format=torch.channels_last))]
         for descend in self.descend:
             levels.append(descend(levels[-1]))
+        spare = max(0, margin - 2 ** len(self.descend))
+        levels = [trim(level, spare >> depth) for depth, level in enumerate(levels)]
         x = levels.pop()
         for lift, merge in zip(self.lift[::-1], self.merge[::-1], strict=True):
             skip = levels.pop()
             x = merge(skip + _crop(F.interpolate(lift(x), scale_factor=2), skip))
+        x, score = trim(x, margin - spare), trim(score, self.factor * margin)
         x = _crop(F.pixel_shuffle(self.leave(x).contiguous(), self.factor), score).to(score.dtype)
         gain, evidence = (half.reshape(score.shape) for half in x.unbind(1))
         revised = score.add(evidence, alpha=_LOGITS_PER_UNIT)
@@ -58,6 +65,10 @@ def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
     convolution = nn.Conv2d(inputs, outputs, 3, stride, padding=1)
     nn.init.kaiming_normal_(convolution.weight, a=0.5)
     return nn.Sequential(convolution, nn.ReLU(inplace=True))
+
+
+def trim(x: Tensor, margin: int) -> Tensor:
+    return x[..., margin:-margin, margin:-margin] if margin else x
 
 
 def _crop(x: Tensor, like: Tensor) -> Tensor:
