@@ -28,16 +28,16 @@ def row(name: str, index: int, options: argparse.Namespace, reference: float) ->
     case, yardstick = group.cases[index], group.cases[0]
     video = (case.footage or group.footage).load(options.data).to(options.device)
     call = case.prepare(video)
-    beside = index > 0 and not case.once and torch.get_num_threads() == options.threads
-    rivals = [video.clone, *([yardstick.prepare(video)] if beside else [])]
-    first, warm, (copy, *own), peak = measure(call, rivals, options.device, case.once)
+    rivals = [video.clone, *([yardstick.prepare(video)] if case.footage else [])]
+    first, warm, others, peak = measure(call, rivals, options.device, case.once)
+    reference = others[1] if case.footage else reference or warm
     cells = (
         case.name,
         f"{1000 * warm:,.1f}",
         f"{len(video) * video.shape[2] / warm:,.0f}",
         f"{1e9 * warm / video[:, 0].numel():,.1f}",
-        f"{warm / (own[0] if own else reference or warm):.2f}",
-        "" if case.once else f"{warm / copy:,.0f}",
+        f"{warm / reference:.2f}",
+        "" if case.once else f"{warm / others[0]:,.0f}",
         "" if peak is None else f"{peak / video.nbytes:.1f}",
         f"{first:.1f}",
     )
@@ -53,9 +53,9 @@ def main() -> None:
     add("--eager", action="store_true", help="compile nothing")
     add("--quick", action="store_true", help="leave out the cases that take many seconds a call")
     options = parser.parse_args()
-    options.threads = torch.get_num_threads()
 
-    print(f"torch {torch.__version__} on {options.device}, {options.threads} threads\n\n{_HEADER}")
+    print(f"torch {torch.__version__} on {options.device}, {torch.get_num_threads()} threads\n")
+    print(_HEADER)
     fresh = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(TORCHINDUCTOR_CACHE_DIR=scratch, TMPDIR=scratch)

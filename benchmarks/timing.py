@@ -13,30 +13,34 @@ import torch
 
 Call = Callable[[], object]
 
-_WARM_UP = 1.5  # seconds: a new process runs at half its speed for about one
-_ROUNDS, _PATIENCE = 9, 6.0  # so many rounds, or as many as fit in so many seconds
+_WARM_UP = 1.0  # seconds
+_CALLS, _PATIENCE = 15, 3.0  # so many calls, or as many as fit in so many seconds
 
 
 class Figures(NamedTuple):
     first: float  # seconds
     warm: float
-    rivals: list[float]  # the same for other calls, taken in turn with this one
+    rivals: list[float]  # the same for other calls, in the same process
     peak: float | None  # bytes
 
 
 def measure(call: Call, rivals: list[Call], device: torch.device, once: bool) -> Figures:
-    """Calls alternate, so that a machine whose speed drifts treats them all alike."""
+    """Each call is timed in an unbroken series: in turns, they would upset each other's heap."""
     first = _seconds(call, device)
     if once:
-        return Figures(first, first, [_seconds(rival, device) for rival in rivals], None)
-    peak, began = _peak(call, device), time.perf_counter()
+        return Figures(first, first, [], None)
+    peak = _peak(call, device)
+    return Figures(first, _warm(call, device), [_warm(rival, device) for rival in rivals], peak)
+
+
+def _warm(call: Call, device: torch.device) -> float:
+    began = time.perf_counter()
     while time.perf_counter() - began < _WARM_UP:
         _seconds(call, device)
-    rounds, began = [], time.perf_counter()
-    while len(rounds) < 3 or (len(rounds) < _ROUNDS and time.perf_counter() - began < _PATIENCE):
-        rounds.append([_seconds(each, device) for each in (call, *rivals)])
-    warm, *others = (statistics.median(times) for times in zip(*rounds, strict=True))
-    return Figures(first, warm, others, peak)
+    times = [_seconds(call, device) for _ in range(3)]
+    while len(times) < _CALLS and sum(times) < _PATIENCE:
+        times.append(_seconds(call, device))
+    return statistics.median(times)
 
 
 def _seconds(call: Call, device: torch.device) -> float:

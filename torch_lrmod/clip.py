@@ -40,8 +40,9 @@ class Clip(NamedTuple):
         raw = cls._raw(video, valid, rgb, ask)
         values, weight = raw._levels(sample_evenly(raw.length, 9, video.device))
         points = sample_scattered(values.shape[2], 2048, video.device)
-        present = weight.expand_as(values)[..., points]
-        low, high = quantiles(values[..., points], present, 0.01, 0.99)
+        sampled = values[..., points]
+        present = torch.ones_like(sampled) if weight is None else weight[..., points]
+        low, high = quantiles(sampled, present, 0.01, 0.99)
         (black,), (scale,) = (
             quantiles(x.mT, present.amax(2)[:, None], 0.75) for x in (low, high - low)
         )
@@ -63,11 +64,12 @@ class Clip(NamedTuple):
         )
         return cls(video, valid, zero, zero + 1, rgb, whole)
 
-    def _levels(self, frames: Frames) -> tuple[Tensor, Tensor]:
+    def _levels(self, frames: Frames) -> tuple[Tensor, Tensor | None]:
+        """Each frame's values in a row, and their weight unless the clip is whole."""
         values, weight = self.pixels(frames)
         values = self.luma(values) if self.rgb else values
-        weight = weight if self.whole else weight.expand_as(values)
-        return values.movedim(1, 2).flatten(2), weight.movedim(1, 2).flatten(2)
+        weights = None if self.whole else weight.expand_as(values).movedim(1, 2).flatten(2)
+        return values.movedim(1, 2).flatten(2), weights
 
     def _scaled(self, black: Tensor, scale: Tensor) -> Self:
         scale = torch.where(scale > 0, scale, 1)
@@ -164,10 +166,10 @@ def _finite(values: Tensor) -> tuple[Tensor, Tensor]:
     return values.nan_to_num(0, 0, 0), (total * 0).add_(1).nan_to_num_(0)
 
 
-def _extremes(values: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+def _extremes(values: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:
     """Each clip's least value and its range, both 0 if it has no values."""
     low, high = (
-        (values if weight.shape[2] < values.shape[2] else values.where(weight > 0, far))
+        values if weight is None else values.where(weight > 0, far)
         for far in (torch.inf, -torch.inf)
     )
     low, high = low.amin((1, 2), True), high.amax((1, 2), True)

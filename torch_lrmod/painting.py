@@ -71,7 +71,7 @@ def _softening(maps: Tensor, size: tuple[int, int]) -> tuple[Tensor, ...]:
     """
     corners = affine.corners(size, maps)
     phase = (affine.apply(maps, corners) - corners) % 1
-    return ((phase * (1 - phase)).mean((1, 3))).view(-1, 2, 1, 1, 1).split(1, 1)
+    return (phase * (1 - phase)).mean((1, 3)).view(-1, 2, 1, 1, 1).split(1, 1)
 
 
 def _median(rows_of: Reader, like: Tensor) -> tuple[Tensor, Tensor]:

@@ -59,9 +59,8 @@ class Scene(NamedTuple):
             covered, noise = covered * same_shot, state.noise / clip.scale * same_shot
         plate = plate.mount(sharp)
         # What was only filled in must give way to whatever is seen there next.
-        covered = memory.expire(covered, track.moving) + memory.hold * (
-            1 - plate.facing(last).known
-        )
+        unseen = 1 - plate.facing(last).known
+        covered = memory.expire(covered, track.moving) + memory.hold * unseen
         return cls(clip, plate.expose(clip), poses, track.moving, covered, noise, reported)
 
     def blocks(self, reach: int = 0) -> list[slice]:
