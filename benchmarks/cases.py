@@ -60,12 +60,12 @@ def both_ways(*names: str) -> list[Case]:
     return [solver(name, compiled) for name in names for compiled in (False, True)]
 
 
-def stream(name: str) -> Case:
+def stream(name: str, like: Footage) -> Case:
     def prepare(video: Tensor) -> Call:
         frames = lrmod.Stream(_SOLVERS[name]().to(video.device))
         return lambda: ([frames.push(frame) for frame in video.split(1, 2)], frames.flush())
 
-    return Case(f"`Stream({name})`, frame by frame", prepare)
+    return Case(f"`Stream({name})`, 250 frames one by one", prepare, like._replace(length=250))
 
 
 def one_at_a_time(video: Tensor) -> Call:
@@ -176,12 +176,14 @@ _ALS = {"rank": 10, "ls_solve": "normal_eq", "n_iter_max": _SWEEPS, "tol": 0}
 _CROPS = {"length": 40, "size": (160, 192), "clips": 2}  # the default training batch
 
 GROUPS = {
-    "still": Group("small targets, still camera", _STILL, [_MEDIAN, *_CURS, stream("RobustCUR()")]),
+    "still": Group(
+        "small targets, still camera", _STILL, [_MEDIAN, *_CURS, stream("RobustCUR()", _STILL)]
+    ),
     "panning": Group("small targets, panning camera", _PANNING, [_MEDIAN, *_CURS]),
     "objects": Group(
         "moving objects, still camera",
         _OBJECTS,
-        [opencv("MOG2"), opencv("KNN"), *_RINGS, stream("TensorRingTV()")],
+        [opencv("MOG2"), opencv("KNN"), *_RINGS, stream("TensorRingTV()", _OBJECTS)],
     ),
     "water": Group(
         "moving objects, on water", _OBJECTS._replace(kind="water"), [opencv("MOG2"), *_RINGS[:2]]

@@ -108,9 +108,8 @@ class Clip(NamedTuple):
         """:meth:`read`, or its luma, and the weight, each as its mean over squares."""
         values, weight = self.pixels()
         values = self.luma(values) if luma else values
-        values, weight = (
-            mean_pool(x, factor) for x in (values if self.whole else values * weight, weight)
-        )
+        values = mean_pool(values if self.whole else values * weight, factor)
+        weight = mean_pool(weight, factor)
         return (values - self.black * weight).div_(self.scale), weight
 
     def restore(self, values: Tensor) -> Tensor:

@@ -50,6 +50,9 @@ class Result(NamedTuple):
     state: State | None
 
 
+_PER_FRAME = Result._fields.index("factors")  # in the fields before it, time is third from the end
+
+
 def join(results: Iterable[Result], length: int) -> Result:
     """The results of consecutive runs of frames, ``length`` in all, as one."""
     last: Result
@@ -60,6 +63,3 @@ def join(results: Iterable[Result], length: int) -> Result:
             yield last[:_PER_FRAME]
 
     return Result._make(concatenate(runs(), length) + last[_PER_FRAME:])
-
-
-_PER_FRAME = Result._fields.index("factors")  # in those before, time is third from the end

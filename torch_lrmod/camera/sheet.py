@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..blocks import framewise
 from ..functional.filters import double, pad_edges
 from . import affine
 from .warp import read, read_nearest, sight_lines
@@ -31,8 +32,8 @@ class Sheet(NamedTuple):
         reach = (height - 1) / 2 - (_GUTTER - 1)  # to the gutter's first row
         rows = (middle + affine.pair(-reach, reach, maps)) / ((count * height - 1) / 2)
         limits = torch.stack([affine.pair(-1, 1, maps).expand_as(rows), rows], -1)
-        images, known = (x.flatten(2, 3)[:, :, None] for x in (images, known))
-        return cls(double(images) if sharp else images, known, maps, limits if count > 1 else None)
+        images = _column(framewise(_doubled, images))[..., :-1, :] if sharp else _column(images)
+        return cls(images, _column(known), maps, limits if count > 1 else None)
 
     def view(
         self, frames: slice | Tensor, size: tuple[int, int], stride: int
@@ -43,3 +44,12 @@ class Sheet(NamedTuple):
             low, high = self.limits[:, frames].repeat(1, 1, 1, grid.shape[3]).split(1, 2)
             grid = grid.flatten(3).clamp_(low, high).view_as(grid)
         return read(self.images, grid), read_nearest(self.known, grid)
+
+
+def _column(canvases: Tensor) -> Tensor:
+    return canvases.flatten(2, 3)[:, :, None]
+
+
+def _doubled(canvases: Tensor) -> Tensor:
+    """With the row that will lie between each and the next, which no view reads."""
+    return F.pad(double(canvases), (0, 0, 0, 1))

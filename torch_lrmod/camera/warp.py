@@ -19,9 +19,8 @@ from . import affine
 def sample(images: Tensor, points: Tensor) -> Tensor:
     """Images ``(N, C, H, W)`` at centred points ``(N, 2, P)``, as ``(N, C, P)``, bilinearly."""
     grid = points * affine.pair(2 / images.shape[-1], 2 / images.shape[-2], points)[:, None]
-    return F.grid_sample(images, torch.stack(grid.unbind(1), 2)[:, None], align_corners=False)[
-        :, :, 0
-    ]
+    grid = torch.stack(grid.unbind(1), 2)[:, None]
+    return F.grid_sample(images, grid, align_corners=False)[:, :, 0]
 
 
 def warp(images: Tensor, maps: Tensor, size: Sequence[int], *, mask: bool = False) -> Tensor:
@@ -83,8 +82,11 @@ def _gather(images: Tensor, grid: Tensor, nearest: bool) -> Tensor:
     def taps(place: Tensor, size: int) -> list[tuple[Tensor, Tensor]]:
         place = (place.flatten(1)[:, None] + 1) * ((size - 1) / 2)
         pixel = place.round() if nearest else place.floor()
-        found = [(pixel, 1 - (place - pixel)), (pixel + 1, place - pixel)]
-        found = [(pixel, (pixel >= 0) & (pixel < size))] if nearest else found
+        found = (
+            [(pixel, (pixel >= 0) & (pixel < size))]
+            if nearest
+            else [(pixel, 1 - (place - pixel)), (pixel + 1, place - pixel)]
+        )
         return [(pixel.clamp(0, size - 1).long(), weight) for pixel, weight in found]
 
     (height, width), flat = images.shape[-2:], images.flatten(2)

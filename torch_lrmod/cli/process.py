@@ -41,9 +41,8 @@ def process(options: Namespace) -> None:
         enter = stack.enter_context
         bar = enter(tqdm(total=footage.length, unit="frame", leave=False, disable=None))
         clips = _read_ahead(footage, enter(ThreadPoolExecutor(1)))
-        results = _results(
-            stream, clips, Compiling(stream.solver, options.compile, device), footage.length
-        )
+        compiling = Compiling(stream.solver, options.compile, device)
+        results = _results(stream, clips, compiling, footage.length)
         first = next(results)  # most bad input fails here, before anything is written
         folder = enter(out.open(settings))
         writers = [enter(writer) for writer in _writers(options, folder)]

@@ -63,15 +63,12 @@ class SpotHead(nn.Module):
         # A strong target leaves ripples in the background around it.
         bar = larger(threshold - support, self.echo() * dilate(peaks, 3))
         margin = strength - repeat_up(bar, 2, strength)
-        rows = pad_to_multiple(smooth, 2).unflatten(
-            -2, (-1, 2)
-        )  # in pairs, which share their cells
+        height, width = smooth.shape[-2:]
+        row_pairs = pad_to_multiple(smooth, 2).unflatten(-2, (-1, 2))  # each shares a row of cells
         # Steep inside the outline, so that a spot's own pixels score its margin.
         margin, slope, level = (widen(x, 2)[..., None, :] for x in (margin, 200 * slope, level))
-        outline = F.leaky_relu((rows - level).mul_(slope), 0.02, inplace=True)
-        score = smaller(margin, outline).flatten(-3, -2)[
-            ..., : smooth.shape[-2], : smooth.shape[-1]
-        ]
+        outline = F.leaky_relu((row_pairs - level).mul_(slope), 0.02, inplace=True)
+        score = smaller(margin, outline).flatten(-3, -2)[..., :height, :width]
         return score.amax(1, keepdim=True) if score.shape[1] > 1 else score
 
     def path_support(self, peaks: Tensor) -> Tensor:

@@ -76,15 +76,13 @@ class PaperRobustCUR(Solver):
         )
         pixels = sample_scattered(area, max(rank, round(4 * rank * math.log(area))), video.device)
 
-        filled = (
-            values if clip.whole else values.addcmul(1 - weight, weighted_mean(values, weight, 2))
-        )
+        filled = values
+        if not clip.whole:
+            filled = values.addcmul(1 - weight, weighted_mean(values, weight, 2))
         basis, coefficients = _truncated_svd(filled.flatten(3).mT, rank)
+        rows = (x.flatten(3)[..., pixels] for x in (values, weight.expand_as(values[:, :1])))
         problem = CURProblem(
-            Strip.of(select(values, frames), select(weight, frames)),
-            Strip.of(
-                *(x.flatten(3)[..., pixels] for x in (values, weight.expand_as(values[:, :1])))
-            ),
+            Strip.of(select(values, frames), select(weight, frames)), Strip.of(*rows)
         )
         start = CURState(
             Factors(basis, coefficients[..., frames]), Factors(basis[:, :, pixels], coefficients)

@@ -146,9 +146,8 @@ class RobustCUR(SceneSolver):
                 path, trail = trail.narrow_copy(2, 0, count + 2 * reach), trail[:, :, count:]
                 if overlap(ready, reported):
                     score = self.score(block.sightings, path, block.weight)
-                    yield Parts(block.background, block.residual, None, score).within(
-                        ready, reported
-                    )
+                    parts = Parts(block.background, block.residual, None, score)
+                    yield parts.within(ready, reported)
 
     def subtract(self, clip: Clip, view: View, factors: Factors) -> tuple[Tensor, Tensor, Tensor]:
         """The background and what it leaves, both in the input's units, and the weight of that."""

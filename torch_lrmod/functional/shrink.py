@@ -26,7 +26,7 @@ def reweighted_shrink(x: Tensor, cutoff: Tensor | float, epsilon: float = 1e-3) 
     >>> reweighted_shrink(torch.tensor([0.5, 2.0, 100.0]), 1.0).round(decimals=2)
     tensor([ 0.0000,  1.5000, 99.9900])
     """
-    return soft_shrink(x, cutoff**2 / x.abs().add_(epsilon * cutoff))
+    return soft_shrink(x, cutoff**2 / (x.abs() + epsilon * cutoff))
 
 
 def half_shrink(x: Tensor, weight: Tensor | float, gate_width: float = 0.0) -> Tensor:
@@ -54,6 +54,6 @@ def gate(x: Tensor, width: float) -> Tensor:
 
 def clip(x: Tensor, bound: Tensor | float) -> Tensor:
     """Limit ``x`` to ``±bound``."""
-    if isinstance(bound, Tensor):
-        return smaller(larger(x, -bound), bound) if learning(x, bound) else x.clamp(-bound, bound)
-    return x.clamp(-bound, bound)
+    if not isinstance(bound, Tensor):
+        return x.clamp(-bound, bound)
+    return smaller(larger(x, -bound), bound) if learning(x, bound) else x.clamp(-bound, bound)

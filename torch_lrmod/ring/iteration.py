@@ -92,17 +92,14 @@ class RingIteration(nn.Module):
         return RingState(ring, changes, problem.variance, contrast, objects, tv_dual(objects))
 
     def forward(self, state: RingState, problem: RingProblem) -> RingState:
-        clear = 1 - self.taken(
-            max_pool(state.objects, RING_POOL), min_pool(problem.weight, RING_POOL)
-        )
+        taken = self.taken(max_pool(state.objects, RING_POOL), min_pool(problem.weight, RING_POOL))
         steady = 1 - self.dynamic_share(mean_pool(state.contrast, RING_POOL))
-        ring = self.update(state.ring, state.changes.lerp(problem.coarse, clear * steady))
+        ring = self.update(state.ring, state.changes.lerp(problem.coarse, (1 - taken) * steady))
         changes = ring_contract(ring.cores)
 
         whole = problem.residual, changes, state.objects, problem.weight
-        variance = self.measure_noise(
-            problem.variance, *(select(x, problem.samples) for x in whole)
-        )
+        sampled = (select(x, problem.samples) for x in whole)
+        variance = self.measure_noise(problem.variance, *sampled)
         contrast, evidence = self.judge(problem, changes, variance)
         objects, dual = self.smooth(evidence, state.dual, guide=problem.guide)
         return RingState(ring, changes, variance, contrast, objects, dual)

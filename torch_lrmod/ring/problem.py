@@ -40,9 +40,8 @@ def working_factor(size: tuple[int, int]) -> int:
 def pose_problem(scene: Scene) -> tuple[RingProblem, Tensor | None]:
     """The problem, and what to add to the plate where an object has got into it."""
     clip, factor = scene.clip, working_factor(scene.clip.size)
-    small = scene.plate.pooled(factor)
-    whole = small.facing(ALL)
-    runs = (_reduce(clip.crop(run), whole.crop(run)) for run in clip.blocks())
+    views = scene.plate.pooled(factor).facing(ALL)
+    runs = (_reduce(clip.crop(run), views.crop(run)) for run in clip.blocks())
     residual, weight, guide = concatenate(runs, clip.length)
     samples = sample_exactly(clip.length, sample_count(clip), residual.device)
     restless = first_variance(select(residual, samples), select(weight, samples))
@@ -60,14 +59,11 @@ def pose_problem(scene: Scene) -> tuple[RingProblem, Tensor | None]:
         residual = residual.addcmul_(clip.to_opponent(pooled), weight, value=-1)
 
     def backdrop_of(images: Tensor) -> Backdrop:
-        return Backdrop.of(
-            clip.to_opponent(images if pooled is None else images + pooled), clip.rgb
-        )
+        images = images if pooled is None else images + pooled
+        return Backdrop.of(clip.to_opponent(images), clip.rgb)
 
-    coarse, backdrop = (
-        framewise(mean_pool, residual, RING_POOL),
-        framewise(backdrop_of, whole.images),
-    )
+    coarse = framewise(mean_pool, residual, RING_POOL)
+    backdrop = framewise(backdrop_of, views.images)
     return RingProblem(residual, coarse, weight, backdrop, guide, variance, samples), repair
 
 

@@ -105,14 +105,11 @@ class TensorRingTV(SceneSolver):
     ) -> Iterator[Parts]:
         """Score long runs of frames at the working resolution, and split short ones in full."""
         last = self.stage(self.loop.iterations - 1)
-        for run in blocks(scene.clip.length, fitted.objects, weight=6):
+        for run in blocks(scene.clip.length, fitted.objects, weight=12):
             if not overlap(run, scene.reported):
                 continue
-            found = (
-                fitted.changes[:, :, run],
-                last.dynamic_share(fitted.contrast[:, :, run]),
-                scorer(run),
-            )
+            share = last.dynamic_share(fitted.contrast[:, :, run])
+            found = fitted.changes[:, :, run], share, scorer(run)
             for part in scene.clip.crop(run).blocks():
                 frames = slice(run.start + part.start, run.start + part.stop)
                 if overlap(frames, scene.reported):
@@ -136,9 +133,8 @@ class TensorRingTV(SceneSolver):
         """Bring a run of frames back to full resolution."""
         factor, (values, weight) = working_factor(clip.size), clip.pixels()
         last = self.stage(self.loop.iterations - 1)
-        changes = smooth_up(
-            clip.restore(clip.from_opponent(changes) + view.offset), RING_POOL, score
-        )
+        changes = clip.restore(clip.from_opponent(changes) + view.offset)
+        changes = smooth_up(changes, RING_POOL, score)
         empty = view.images if repair is None else view.images + repair
         background = repeat_up(changes, factor, values).addcmul_(view.gain * clip.scale, empty)
         residual, weight = values - background, weight * view.known
