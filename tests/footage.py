@@ -15,18 +15,45 @@ def save_frames(folder, frames, name="{}.png"):
     return folder
 
 
-def save_movie(path, frames, codec="ffv1", pixels=None, source=None, rotation=0, **options):
+def save_movie(
+    path,
+    frames,
+    codec="ffv1",
+    pixels=None,
+    source=None,
+    display=(),
+    stamps=None,
+    coding=(),
+    **options,
+):
     source = source or ("rgb24" if frames.ndim == 4 else ("gray", "gray16le")[frames.itemsize > 1])
     with av.open(str(path), "w", options=options) as movie:
-        stream = movie.add_stream(codec, 25)
-        stream.height, stream.width = frames.shape[1:3]
-        stream.pix_fmt = pixels or source.replace("rgb24", "bgr0")
-        if rotation:
-            stream.set_display_rotation(rotation)
-        for frame in frames:
-            movie.mux(stream.encode(av.VideoFrame.from_ndarray(frame, source)))
+        stream = movie.add_stream(codec, 25, dict(coding))
+        stream.cctx.height, stream.cctx.width = frames.shape[1:3]
+        stream.cctx.pix_fmt = pixels or source.replace("rgb24", "bgr0")
+        if display:
+            stream.set_display_rotation(*display)
+        for number, frame in enumerate(frames):
+            picture = av.VideoFrame.from_ndarray(frame, source)
+            picture.pts = number if stamps is None else int(stamps[number])
+            movie.mux(stream.encode(picture))
         movie.mux(stream.encode())
     return path
+
+
+def packets_of(path):
+    """Where each frame's packet begins and how long it is, in the order of the file."""
+    with av.open(str(path)) as movie:
+        return [(packet.pos, packet.size) for packet in movie.demux(video=0) if packet.size]
+
+
+def overwrite(path, at, content):
+    data = path.read_bytes()
+    path.write_bytes(data[:at] + content + data[at + len(content) :])
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def as_bytes(video):

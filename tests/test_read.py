@@ -1,8 +1,8 @@
-import av
 import numpy as np
 import pytest
+import tifffile
 from footage import save_frames, save_movie
-from PIL import Image
+from PIL import Image, ImageOps
 
 from torch_lrmod import read_video
 
@@ -10,6 +10,7 @@ RANDOM = np.random.default_rng(0)
 GREY = RANDOM.integers(0, 256, (12, 15, 21), np.uint8)
 RGB = RANDOM.integers(0, 256, (12, 15, 21, 3), np.uint8)
 THERMAL = RANDOM.integers(7000, 7300, GREY.shape, np.uint16)
+DEEP_RGB = RANDOM.integers(0, 65536, RGB.shape, np.uint16)
 FLOAT = RANDOM.normal(300, 0.1, GREY.shape).astype(np.float32)
 
 
@@ -25,6 +26,7 @@ def assert_reads_as(path, frames):
         (RGB, "кадр {}.BMP"),
         (THERMAL, "f_{}.PNG"),
         (THERMAL, "{}.tif"),
+        (THERMAL, "{}.pgm"),
         (FLOAT, "{}.tiff"),
     ],
 )
@@ -48,13 +50,21 @@ def test_mixed_modes_are_read_as_rgb(tmp_path):
     assert_reads_as(tmp_path, np.stack([GREY] * 3, -1))
 
 
-def test_sixteen_bit_colour_keeps_its_precision(tmp_path):
-    frame = np.stack([THERMAL[0]] * 3, -1)
-    encoder = av.CodecContext.create("png", "w")
-    encoder.height, encoder.width, encoder.pix_fmt = *frame.shape[:2], "rgb48be"
-    packets = encoder.encode(av.VideoFrame.from_ndarray(frame, "rgb48le")) + encoder.encode()
-    (tmp_path / "1.png").write_bytes(bytes(packets[0]))
-    assert_reads_as(tmp_path, frame[None])
+@pytest.mark.parametrize(
+    ("name", "codec", "pixels"),
+    [
+        ("{}.png", "png", "rgb48be"),
+        ("{}.png", "png", "rgba64be"),
+        ("{}.ppm", "ppm", "rgb48be"),
+        ("{}.tif", "tiff", "rgb48le"),
+        ("all.png", "apng", "rgb48be"),
+        ("all.mkv", "ffv1", "gbrp16le"),
+    ],
+)
+def test_sixteen_bit_colour_keeps_its_precision(tmp_path, name, codec, pixels):
+    path = tmp_path / name.format("%d").replace("all.png", "all.apng")
+    save_movie(path, DEEP_RGB, codec, pixels, "rgb48le")
+    assert_reads_as(tmp_path if "{" in name else path.rename(tmp_path / name), DEEP_RGB)
 
 
 def test_stacks(tmp_path):
@@ -77,28 +87,93 @@ def test_ten_bit_grey_keeps_every_level(tmp_path):
     assert (read_video(path)[0, 0].numpy() >> 6 == levels).all()
 
 
-@pytest.mark.parametrize("turns", [1, 2, 3])
-def test_rotation_metadata_is_applied(tmp_path, turns):
-    path = save_movie(tmp_path / "phone.mp4", RGB, "png", "rgb24", rotation=90 * turns)
-    assert_reads_as(path, np.rot90(RGB, turns, (1, 2)))
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("mirrored", [(), (2,), (1,)], ids=["plain", "across", "down"])
+def test_the_display_matrix_is_applied(tmp_path, turns, mirrored):
+    display = 90 * turns, 2 in mirrored, 1 in mirrored
+    path = save_movie(tmp_path / "phone.mp4", RGB, "png", "rgb24", display=display)
+    assert_reads_as(path, np.flip(np.rot90(RGB, turns, (1, 2)), mirrored))
+
+
+def test_metadata_that_is_not_utf_8(tmp_path):
+    path = save_movie(tmp_path / "old.avi", GREY)
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"\xe9t\xe9 "))
+    assert_reads_as(path, GREY)
+
+
+@pytest.mark.parametrize("frames", [RGB, DEEP_RGB], ids=["8", "16"])
+@pytest.mark.parametrize("planar", [False, True])
+@pytest.mark.parametrize(
+    "options", [{}, {"compression": "lzw", "byteorder": ">"}, {"tile": (16, 16), "bigtiff": True}]
+)
+def test_a_colour_tiff_gives_every_page_at_its_depth(tmp_path, frames, planar, options):
+    stored, layout = (np.moveaxis(frames, 3, 1), "separate") if planar else (frames, "contig")
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric="rgb", planarconfig=layout, **options)
+    assert_reads_as(tmp_path / "a.tif", frames)
+    luma = read_video(tmp_path / "a.tif", grey=True)[0, 0].numpy()
+    np.testing.assert_allclose(luma, frames @ [0.299, 0.587, 0.114], atol=0.51)
+
+
+@pytest.mark.parametrize("mode", ["1", "LA", "P", "RGBA", "CMYK"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_tiff_looks_as_it_does_to_pillow(tmp_path, mode, orientation):
+    image = Image.fromarray(RGB[0]).convert(mode)
+    image.save(tmp_path / "a.tif", compression="tiff_lzw", tiffinfo={274: orientation})
+    image.getexif()[274] = orientation
+    upright = ImageOps.exif_transpose(image).convert("L" if mode in ("1", "LA") else "RGB")
+    assert_reads_as(tmp_path / "a.tif", np.asarray(upright)[None])
+
+
+def test_tiffs_with_thumbnails_inverted_greys_or_one_header(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "thumbnails.tif") as file:
+        for frame in THERMAL:
+            file.write(frame)
+            file.write(frame[::4, ::4], subfiletype=1)
+    tifffile.imwrite(tmp_path / "inverted.tif", 65535 - THERMAL, photometric="miniswhite")
+    tifffile.imwrite(tmp_path / "imagej.tif", THERMAL, imagej=True, truncate=True)
+    for path in tmp_path.iterdir():
+        assert_reads_as(path, THERMAL)
+
+
+def test_a_tiff_that_is_cut_or_has_two_stacked_axes_is_named(tmp_path):
+    path = tmp_path / "stack.tif"
+    for options in ({}, {"imagej": True}, {"imagej": True, "truncate": True}, {"compression": 8}):
+        tifffile.imwrite(path, THERMAL, **options)
+        path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+        with pytest.raises(ValueError, match=r"stack\.tif: cannot be decoded"):
+            read_video(path)
+    tifffile.imwrite(path, THERMAL.reshape(6, 2, 15, 21), imagej=True, metadata={"axes": "TCYX"})
+    with pytest.raises(ValueError, match="several axes"):
+        read_video(path)
+
+
+TIMES = [round(0.04 * k, 2) for k in range(0, 36, 3)]
 
 
 @pytest.mark.parametrize(
-    ("name", "codec", "options"),
+    "names",
     [
-        ("cut.mp4", "libx264", {}),
-        ("cut.mp4", "libx264", {"movflags": "faststart"}),
-        ("cut.mkv", "libx264", {}),
-        ("cut.avi", "mpeg4", {}),
+        [f"{time}" for time in TIMES],
+        [f"t={time:g}s" for time in TIMES],
+        [f"{time:g}" for time in np.arange(12) / 4],
+        [f"cam.1_{str(1700000000 + time).replace('.', ',')}" for time in TIMES],
+        [f"{time:.2f}" for time in np.arange(12) * 1.5],
+        [f"take1.{k}" for k in range(1, 13)],
+        [f"{second}.{nanoseconds}" for second in (7, 8) for nanoseconds in (5, 900, 12345)],
     ],
+    ids=lambda names: names[1],
 )
-def test_a_truncated_movie_is_refused_by_name(tmp_path, name, codec, options):
-    frames = RANDOM.integers(0, 256, (40, 32, 48), np.uint8)
-    path = save_movie(tmp_path / name, frames, codec, "yuv420p", **options)
-    assert read_video(path).shape[2:] == frames.shape
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
-    with pytest.raises(ValueError, match=name):
-        read_video(path)
+def test_frames_named_by_decimal_time_or_with_dotted_counts(tmp_path, names):
+    for name, frame in zip(names, GREY, strict=False):
+        Image.fromarray(frame).save(tmp_path / f"{name}.png")
+    assert_reads_as(tmp_path, GREY[: len(names)])
+
+
+def test_names_that_could_be_either_are_refused(tmp_path):
+    for name in ("7.3", "7.6", "7.12"):
+        Image.fromarray(GREY[0]).save(tmp_path / f"{name}.png")
+    with pytest.raises(ValueError, match=r"7\.3\.png: as a count .* pad the numbers"):
+        read_video(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from .steps import TTVShrink as TTVShrink
     from .stream import Stream as Stream
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Python started in a checkout imports this folder, which has `unrolled` and `training` beside it.
 if (_checkout := Path(__file__).parents[1]).joinpath("unrolled", "weights").is_dir():

@@ -1,5 +1,7 @@
 """From masks to boxes."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,6 +9,13 @@ from torch import Tensor
 from .result import Result
 
 _NEIGHBOURS = np.ones((3, 3), bool)
+
+
+class Parts(NamedTuple):
+    boxes: list[tuple[int, int, int, int]]  # x0, y0, x1, y1; the far sides are past the last pixel
+    part: np.ndarray  # for each pixel of the mask, the index of its box
+    y: np.ndarray
+    x: np.ndarray
 
 
 def detections(result: Result) -> list[list[dict[str, Tensor]]]:
@@ -24,25 +33,16 @@ def detections(result: Result) -> list[list[dict[str, Tensor]]]:
     scores, device = result.score.detach()[:, 0].float().cpu().numpy(), result.score.device
     masks = result.mask[:, 0].cpu().numpy()
     return [
-        [_parts(*frame, device) for frame in zip(*clip, strict=True)]
+        [_detections(*frame, device) for frame in zip(*clip, strict=True)]
         for clip in zip(masks, scores, strict=True)
     ]
 
 
-def _parts(mask: np.ndarray, score: np.ndarray, device: torch.device) -> dict[str, Tensor]:
-    from scipy import ndimage  # only here, so that the solvers need nothing but torch
-
-    rows, columns = _occupied(mask), _occupied(mask.T)
-    packed = mask[rows][:, columns]
-    labelled, count = ndimage.label(packed, _NEIGHBOURS)
-    y, x = packed.nonzero()
-    part, y, x = labelled[y, x] - 1, rows[y], columns[x]
+def _detections(mask: np.ndarray, score: np.ndarray, device: torch.device) -> dict[str, Tensor]:
+    boxes, part, y, x = connected_parts(mask)
+    count = len(boxes)
     areas = np.bincount(part, minlength=count)
     centroids = np.stack([np.bincount(part, axis, count) / areas for axis in (x, y)], 1)
-    boxes = [
-        (columns[x.start], rows[y.start], columns[x.stop - 1] + 1, rows[y.stop - 1] + 1)
-        for y, x in ndimage.find_objects(labelled, count)
-    ]
     peaks = np.full(count, -np.inf, np.float32)
     np.maximum.at(peaks, part, score[y, x])
     logits = torch.from_numpy(peaks)
@@ -56,6 +56,21 @@ def _parts(mask: np.ndarray, score: np.ndarray, device: torch.device) -> dict[st
     }
     order = logits.argsort(descending=True, stable=True)
     return {name: values[order].to(device) for name, values in found.items()}
+
+
+def connected_parts(mask: np.ndarray) -> Parts:
+    """Those of an ``(H, W)`` mask, in which pixels that share a corner are joined."""
+    from scipy import ndimage  # only here, so that the solvers need nothing but torch
+
+    rows, columns = _occupied(mask), _occupied(mask.T)
+    packed = mask[rows][:, columns]
+    labelled, count = ndimage.label(packed, _NEIGHBOURS)
+    boxes = [
+        (columns[x.start], rows[y.start], columns[x.stop - 1] + 1, rows[y.stop - 1] + 1)
+        for y, x in ndimage.find_objects(labelled, count)
+    ]
+    y, x = packed.nonzero()
+    return Parts(boxes, labelled[y, x] - 1, rows[y], columns[x])
 
 
 def _occupied(mask: np.ndarray) -> np.ndarray:

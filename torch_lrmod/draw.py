@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor
 
-from .boxes import detections
+from .boxes import connected_parts
 from .functional.filters import dilate
-from .result import Result
 
 _MARK = (255, 48, 48)
 _BOX_MARGIN = 3  # so that a box does not hide its target
@@ -20,12 +19,12 @@ def to_rgb(frames: Tensor, like: Tensor) -> Tensor:
     return frames[0].expand(3, -1, -1, -1).movedim(0, -1).contiguous()
 
 
-def annotate(pictures: Tensor, result: Result, boxes: bool) -> Tensor:
-    """Mark a one-clip result on ``(T, H, W, 3)`` pictures, with boxes or else with outlines."""
-    inside = result.mask[0, 0].clone()
+def annotate(pictures: Tensor, masks: Tensor, boxes: bool) -> Tensor:
+    """Mark ``(T, H, W)`` masks on ``(T, H, W, 3)`` pictures, with boxes or else with outlines."""
+    inside = masks.clone()
     if boxes:
-        for frame, found in zip(inside, detections(result)[0], strict=True):
-            for x0, y0, x1, y1 in found["boxes"].long().tolist():
+        for frame in inside:
+            for x0, y0, x1, y1 in connected_parts(frame.numpy()).boxes:
                 top, left = max(0, y0 - _BOX_MARGIN), max(0, x0 - _BOX_MARGIN)
                 frame[top : y1 + _BOX_MARGIN, left : x1 + _BOX_MARGIN] = True
     outline = (dilate(inside.float()) > 0) & ~inside

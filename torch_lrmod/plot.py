@@ -22,7 +22,7 @@ def decomposition(video: Tensor, result: Result, frame: int, clip: int = 0) -> F
 
     background, foreground, score = map(one, (result.background, result.foreground, result.score))
     seen = to_rgb(one(video).to(background.dtype), like=background)
-    marked = annotate(seen, result._replace(score=score, mask=score > 0), boxes=False)
+    marked = annotate(seen, score[0, 0] > 0, boxes=False)
     foreground = foreground.mean(1)[0, 0]
     reach = foreground.abs().max().item() or 1.0
 
@@ -59,11 +59,11 @@ def roc(curves: Mapping[str, tuple[Tensor, Tensor]]) -> Figure:
     figure = Figure((16, 3.8), layout="constrained")
     solid = figure.add_subplot(1, 4, 1, projection="3d")
     flat = [figure.add_subplot(1, 4, place) for place in (2, 3, 4)]
-    for name, (pd, fa) in curves.items():
+    for pd, fa in curves.values():
         tau, log_fa = torch.linspace(0, 1, len(pd)), fa.clamp(min=1e-8).log10()
         solid.plot(log_fa, tau, pd)
         for panel, pair in zip(flat, ((log_fa, pd), (tau, pd), (tau, log_fa)), strict=True):
-            panel.plot(*pair, label=name)
+            panel.plot(*pair)
     solid.set(xlabel="log₁₀ Fa", ylabel="τ", zlabel="Pd")
     solid.set_box_aspect(None, zoom=0.85)
     for panel, (x, y) in zip(
@@ -71,7 +71,8 @@ def roc(curves: Mapping[str, tuple[Tensor, Tensor]]) -> Figure:
     ):
         panel.set(xlabel=x, ylabel=y)
         panel.grid(alpha=0.3)
-    flat[0].legend()
+    # Given this way, a name may begin with an underscore. A dollar would open mathematics.
+    flat[0].legend(flat[0].lines, [name.replace("$", r"\$") for name in curves])
     return figure
 
 

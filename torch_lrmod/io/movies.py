@@ -1,65 +1,99 @@
 """Frames from video files, through PyAV."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
+from .decoding import Picture, decode
 from .footage import Footage, check_size
+from .packets import Packets, Place, frame_rate, open_container
 
 
-def open_movie(path: Path, grey: bool) -> Footage:
-    with _video_stream(path) as stream:
-        check_size(path, stream.width, stream.height)
-        return Footage(_decode(path, grey), stream.frames or None, float(stream.guessed_rate or 30))
+class Movie(Footage):
+    def __init__(self, path: Path, grey: bool) -> None:
+        with open_container(path) as container:
+            stream = container.streams.video[0]
+            if stream.cctx is None:
+                raise ValueError(f"{path}: FFmpeg has no decoder for its video")
+            check_size(path, stream.cctx.width, stream.cctx.height)
+            super().__init__(path, [path], stream.frames or None, frame_rate(stream))
+        self.grey = grey
+
+    def count(self) -> int:
+        return self._survey[0]
+
+    def decode(self, start: int) -> Iterator[np.ndarray | None]:
+        convert = None
+        for picture in self._pictures_from(start) if start else self._pictures():
+            if picture is None:
+                yield None
+            else:
+                convert = convert or _converter(picture.frame, self.grey)
+                yield convert(picture.frame)
+
+    @cached_property
+    def _survey(self) -> tuple[int, dict[int, Place]]:
+        """The count of frames, and the keyframes by number. A header's count can be wrong."""
+        count, keyframes = 0, {}
+        for count, picture in enumerate(self._pictures(), 1):
+            if picture and picture.frame.key_frame and picture.place.position is not None:
+                keyframes[count - 1] = picture.place
+        return count, keyframes
+
+    def _pictures(self) -> Iterator[Picture | None]:
+        with open_container(self.path) as container:
+            yield from decode(Packets(self.path, container))
+
+    def _pictures_from(self, start: int) -> Iterator[Picture | None]:
+        _, keyframes = self._survey
+        number = max((number for number in keyframes if number <= start), default=0)
+        pictures = self._pictures_after(keyframes[number]) if number else self._pictures()
+        return islice(pictures, start - number, None)
+
+    def _pictures_after(self, key: Place) -> Iterator[Picture | None]:
+        # Where a seek overshoots, as it can in joined files, packets are skipped from the start.
+        for time in (key.time, None):
+            with open_container(self.path) as container:
+                packets = Packets(self.path, container)
+                if time is not None:
+                    packets.seek(time)
+                pictures = dropwhile(lambda x: not (x and x.frame.key_frame), decode(packets, key))
+                for first in pictures:
+                    yield from chain([first], pictures)
+                    return
+        raise ValueError(f"{self.path}: it has changed since it was opened")
 
 
-def _decode(path: Path, grey: bool) -> Iterator[np.ndarray]:
-    with _video_stream(path) as stream:
-        assert isinstance(stream.container, av.container.InputContainer)
-        packets, first, last = 0, np.inf, -np.inf
-        for packet in stream.container.demux(stream):
-            stamp = packet.dts if packet.pts is None else packet.pts
-            if packet.size and stamp is not None:
-                packets += 1
-                first, last = min(first, stamp), max(last, stamp + (packet.duration or 0))
-            for frame in packet.decode():
-                if packet.is_corrupt or frame.is_corrupt:
-                    raise ValueError(
-                        f"{path}: the video is damaged or cut short near frame {packets}"
-                    )
-                yield _pixels(frame, grey)
-        if packets and stream.time_base:
-            _check_whole(path, stream, packets, float((last - min(first, 0)) * stream.time_base))
+def deep_pictures(path: Path) -> Iterator[np.ndarray]:
+    """The pages of an image with 16-bit colour, as RGBA."""
+    with open_container(path) as container:
+        for frame in container.decode(video=0):
+            yield _upright(frame)(frame.to_ndarray(format="rgba64le"))
 
 
-def _pixels(frame: av.VideoFrame, grey: bool) -> np.ndarray:
-    components = frame.format.components
-    grey = grey or (len(components) < 3 and not frame.format.has_palette)
-    formats = ("gray", "gray16le") if grey else ("rgb24", "rgb48le")
-    pixels = frame.to_ndarray(format=formats[components[0].bits > 8])
-    return np.rot90(pixels, round(frame.rotation / 90))
+def _converter(first: av.VideoFrame, grey: bool) -> Callable[[av.VideoFrame], np.ndarray]:
+    """From frames like this one to upright arrays."""
+    reformatter, upright = VideoReformatter(), _upright(first)
+
+    def convert(frame: av.VideoFrame) -> np.ndarray:
+        components = frame.format.components
+        luma = grey or (len(components) < 3 and not frame.format.has_palette)
+        formats = ("gray", "gray16le") if luma else ("rgb24", "rgb48le")
+        converted = reformatter.reformat(frame, format=formats[components[0].bits > 8])
+        return upright(converted.to_ndarray())
+
+    return convert
 
 
-def _check_whole(path: Path, stream: av.VideoStream, packets: int, seconds: float) -> None:
-    """A file cut between two frames decodes without complaint, so compare with its header."""
-    rate = float(stream.average_rate or stream.guessed_rate or 30)
-    promised = stream.frames / rate
-    if clock := stream.metadata.get("DURATION"):  # where Matroska keeps it
-        promised = sum(float(part) * 60**k for k, part in enumerate(reversed(clock.split(":"))))
-    if packets != stream.frames and seconds < promised - 0.9 / rate:
-        raise ValueError(f"{path}: the video is cut short, at {seconds:.2f} s of {promised:.2f} s")
-
-
-@contextmanager
-def _video_stream(path: Path) -> Iterator[av.VideoStream]:
-    try:
-        with av.open(str(path.resolve()), metadata_errors="replace") as container:
-            # FFmpeg would draw a text file as a terminal's screen.
-            if not container.streams.video or container.format.name == "tty":
-                raise ValueError(f"{path}: it holds no video")
-            yield container.streams.video[0]
-    except av.FFmpegError as error:
-        raise ValueError(f"{path}: cannot be decoded as a video ({error.strerror})") from error
+def _upright(frame: av.VideoFrame) -> Callable[[np.ndarray], np.ndarray]:
+    """What turns and mirrors as the display matrix does: from (x, y) to (ax + cy, bx + dy)."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    a, b, _, c, d, *_ = (1, 0, 0, 0, 1) if matrix is None else memoryview(bytes(matrix)).cast("i")
+    turned = abs(b) > abs(a)
+    down, across = (-1 if x < 0 else 1 for x in ((b, c) if turned else (d, a)))
+    return lambda pixels: (pixels.swapaxes(0, 1) if turned else pixels)[::down, ::across]
