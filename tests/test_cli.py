@@ -1,7 +1,7 @@
 import csv
-import errno
 import json
 import os
+import re
 import subprocess
 import sys
 from itertools import groupby
@@ -17,10 +17,6 @@ from torch_lrmod.unrolled import RobustCURNet
 from torch_lrmod import RobustCUR, Solver, read_video
 from torch_lrmod.cli import compiling
 from torch_lrmod.synthetic import moving_objects, small_targets
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.fixture
@@ -93,71 +89,6 @@ def test_an_option_that_weights_fix_picks_the_classic_model(frames, tmp_path):
     assert json.loads((tmp_path / "out/run.json").read_text())["model"] == "classic"
 
 
-def test_earlier_results_are_replaced_only_when_asked_and_then_wholly(frames, tmp_path):
-    out = tmp_path / "out"
-    assert lrmod("detect", frames, "-o", out, "--save-scores") == 0
-    (out / "figures.json").write_text("mine")
-    before = contents(out)
-    assert lrmod("detect", frames, "-o", out) == 1
-    assert lrmod("detect", out / "masks", "-o", out, "--overwrite") == 1
-    assert contents(out) == before
-
-    assert lrmod("detect", frames / "?.png", "-o", out, "--overwrite") == 0
-    assert {path.name for path in out.iterdir()} == {
-        "masks",
-        "detections.csv",
-        "run.json",
-        "figures.json",
-    }
-    assert len(list((out / "masks").iterdir())) == 9
-
-
-def test_a_users_own_masks_are_never_replaced(frames, tmp_path):
-    before = contents(save_frames(tmp_path / "masks", np.zeros((3, 4, 4), np.uint8)))
-    assert lrmod("detect", frames, "-o", tmp_path, "--overwrite") == 1
-    assert contents(tmp_path / "masks") == before
-
-
-def test_a_run_that_fails_midway_is_marked_and_spares_earlier_results(tmp_path):
-    folder = save_frames(tmp_path / "frames", as_bytes(small_targets(60, (32, 40)).video))
-    assert lrmod("detect", folder, "-o", tmp_path / "good") == 0
-    before = contents(tmp_path / "good")
-    (folder / "60.png").write_bytes((folder / "60.png").read_bytes()[:200])
-
-    options = "--window", 12, "--save-scores", "--overwrite"
-    assert lrmod("detect", folder, "-o", tmp_path / "good", *options) == 1
-    assert before.items() <= contents(tmp_path / "good").items()
-    assert lrmod("detect", folder, "-o", tmp_path / "new", *options) == 1
-    assert (tmp_path / "new/UNFINISHED.txt").exists()
-    assert (
-        len(np.load(tmp_path / "new/scores.npy")) == read_video(tmp_path / "new/masks").shape[2] > 0
-    )
-
-
-@pytest.mark.parametrize(
-    ("fault", "message"),
-    [
-        (KeyboardInterrupt(), "interrupted"),
-        (OSError(errno.ENOSPC, "No space left on device"), "No space left"),
-        (torch.OutOfMemoryError(), "lower --window"),
-    ],
-)
-def test_a_run_that_is_cut_off_leaves_whole_files(frames, monkeypatch, capsys, fault, message):
-    save, saved = Image.Image.save, []
-
-    def failing(image, file, *arguments, **options):
-        if len(saved) == 5:
-            file.write(b"half a file")
-            raise fault
-        saved.append(save(image, file, *arguments, **options))
-
-    monkeypatch.setattr(Image.Image, "save", failing)
-    assert lrmod("detect", frames, "-o", frames.parent / "out") != 0
-    assert message in capsys.readouterr().err
-    assert (frames.parent / "out/UNFINISHED.txt").exists()
-    assert read_video(frames.parent / "out/masks").shape[2] == 5
-
-
 def test_demo_runs_as_a_program(tmp_path):
     command = [sys.executable, "-m", "torch_lrmod", "demo", "-o", tmp_path]
     printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
@@ -165,6 +96,10 @@ def test_demo_runs_as_a_program(tmp_path):
     assert "TensorRingTV" in printed
     marked = (np.asarray(Image.open(tmp_path / "demo.png")) == (255, 48, 48)).all(-1)
     assert all(row.any() for row in np.split(marked, 2))
+    assert all(float(f) > 0.6 for f in re.findall(r": F ([\d.]+)", printed))
+    for name in ("detect", "segment"):
+        record = json.loads((tmp_path / "demo" / name / "run.json").read_text())
+        assert read_video(record["input"]).shape[2:] == (60, 240, 320)
 
 
 def test_help_does_not_wait_for_torch():

@@ -3,18 +3,21 @@
 import json
 import subprocess
 import sys
+from itertools import product
 from statistics import fmean
 
 import pytest
 import torch
-from footage import lrmod, save_cdnet
+from footage import as_bytes, contents, lrmod, save_cdnet, save_frames
+from PIL import Image
 from scenes import f_measure
 from torch_lrmod.training.data import NUDTMIRSDT, write_nudt_stand_in
 from torch_lrmod.training.metrics import TargetDetection
 
 from torch_lrmod import RobustCUR, TensorRingTV, read_video
+from torch_lrmod.synthetic import small_targets
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 VIDEOS = "baseline/highway", "baseline/office", "shadow/hall"
 
@@ -94,3 +97,30 @@ def test_a_fault_is_one_line(argument, message, capsys):
     assert lrmod("evaluate", argument) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_sets_and_models_of_one_name_all_stay_in_the_report(tmp_path, capsys):
+    for place, length in (("a", 10), ("b", 20)):
+        scene = small_targets(length, (32, 40), widths=(1,))
+        folder = save_frames(tmp_path / place / "own/v/frames", as_bytes(scene.video)).parent
+        (folder / "points.csv").write_text("frame,x,y\n0,{},{}\n".format(*scene.centres[0, 0]))
+    sets, out = (f"targets={tmp_path / place / 'own'}" for place in "ab"), tmp_path / "out"
+    assert lrmod("evaluate", *sets, "--model", "classic", "classic", "-o", out) == 0
+    entries = {(entry["set"], entry["model"]): entry for entry in figures(out)}
+    assert set(entries) == set(product(("own", "own-2"), ("classic", "classic-2")))
+    assert entries["own", "classic"]["summary"] != entries["own-2", "classic"]["summary"]
+    assert {path.name for path in (out / "roc").iterdir()} == {"own.png", "own-2.png"}
+    header, _, *rows = capsys.readouterr().out.split("\n\n")[-1].splitlines()
+    assert (header.count(" pd@1e-5"), len(rows)) == (2, 2)
+
+
+def test_an_evaluation_of_nothing_is_an_error_and_spares_the_last_report(cdnet, tmp_path, capsys):
+    words = "evaluate", f"cdnet={cdnet}", "-o", tmp_path / "out", "--overwrite"
+    assert lrmod(*words) == 0
+    before = contents(tmp_path / "out")
+    assert lrmod(*words, "--model", "classic", "learned", "--stages", "9") == 1
+    assert "learned has only 3" in capsys.readouterr().err
+    Image.new("L", (48, 40)).save(cdnet / "baseline/office/ROI.bmp")
+    assert lrmod(*words) == 1
+    assert "office: none of its pixels has a label" in capsys.readouterr().err
+    assert before.items() <= contents(tmp_path / "out").items()

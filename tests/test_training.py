@@ -13,7 +13,7 @@ from torch_lrmod.training import Learner, Simulator, data
 from torch_lrmod.training.command import CONFIGS
 from torch_lrmod.unrolled import RobustCURNet, TensorRingTVNet, load
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 TINY = [
     *("--config", "quick", "--validate_first", "false", "--data.scenes", "2"),

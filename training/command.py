@@ -1,17 +1,18 @@
 """``lrmod train``."""
 
-import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from lightning import LightningDataModule
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.plugins import TorchCheckpointIO
 
-from ..unrolled import load
+from ..unrolled import saving
 from .learner import Learner
+from .stopping import CheckpointOnStop, WholeCheckpoints
 
 CONFIGS = {path.stem: path for path in Path(__file__).with_name("configs").glob("*.yaml")}
 
@@ -35,8 +36,8 @@ class _Training(LightningCLI):
 
 def train(arguments: Sequence[str]) -> None:
     """Fit as LightningCLI's arguments say. A shipped config may be given by its name."""
-    program = sys.argv[:1]
-    with patch.object(sys, "argv", program):  # LightningCLI warns if it finds arguments there too
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "LightningCLI's args parameter")  # they are sys.argv's
         cli = _Training(
             Learner,
             LightningDataModule,
@@ -48,11 +49,14 @@ def train(arguments: Sequence[str]) -> None:
             run=False,
             auto_configure_optimizers=False,
         )
+    if type(cli.trainer.strategy.checkpoint_io) is TorchCheckpointIO:
+        cli.trainer.strategy.checkpoint_io = WholeCheckpoints()
+    cli.trainer.callbacks.insert(0, CheckpointOnStop())  # type: ignore[attr-defined]
     options: dict[str, Any] = {"datamodule": cli.datamodule, "weights_only": True}
     if cli.config["validate_first"]:
         cli.trainer.validate(cli.model, **options)
     if cli.config["resume"] is not None:
-        load(cli.config["resume"])  # refuses a foreign or unsafe file with a clear message
+        saving.read(Path(cli.config["resume"]))  # names a foreign, damaged or unsafe file
     cli.trainer.fit(cli.model, ckpt_path=cli.config["resume"], **options)
     folder = cli.trainer.log_dir
     for name, value in cli.trainer.callback_metrics.items():

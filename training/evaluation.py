@@ -65,6 +65,8 @@ def judge(
                 metric.update(mask, labels)
         if witness is not None:
             witness(recording, frames, result)
+    if isinstance(pixels := metrics[""], CDnetScores) and not pixels.counts.any():
+        raise ValueError(f"{recording.name}: none of its pixels has a label that counts")
     return Verdict(recording.name, recording.group, recording.task, metrics)
 
 

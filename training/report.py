@@ -3,10 +3,12 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import plot
+from ..files import whole_file, write_whole
 from .evaluation import HEADLINES, Figures, Verdict, pooled, summarise
 from .metrics import ROC3D
 
@@ -20,16 +22,30 @@ class Trial(NamedTuple):
     """One model on one set."""
 
     model: str
+    collection: str
+    source: str  # the set, as it was asked for
     verdicts: list[Verdict]
     trained_on: frozenset[str]
 
     @property
-    def collection(self) -> str:
-        return self.verdicts[0].collection
+    def videos(self) -> dict[str, Verdict]:
+        names = (f"{self.collection}/{x.name.partition('/')[2]}" for x in self.verdicts)
+        return dict(zip(distinct(names), self.verdicts, strict=True))
 
     @property
     def seen(self) -> list[str]:
         return [verdict.name for verdict in self.verdicts if verdict.name in self.trained_on]
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """The names, with ``-2``, ``-3`` and so on after any that repeats, in any letter case."""
+    names, chosen = list(names), dict[str, str]()
+    given = {name.lower() for name in names}
+    for name in names:
+        others = (x for k in count(2) if (x := f"{name}-{k}").lower() not in given)
+        free = next(x for x in chain([name], others) if x.lower() not in chosen)
+        chosen[free.lower()] = free
+    return list(chosen.values())
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -49,7 +65,8 @@ def number(name: str, value: float | None) -> str:
 
 def details(trial: Trial) -> str:
     """A row for each video, each group and the whole set."""
-    rows = {x.name + "*" * (x.name in trial.seen): x.figures() for x in trial.verdicts}
+    videos = trial.videos.items()
+    rows = {name + "*" * (x.name in trial.seen): x.figures() for name, x in videos}
     rows |= summarise(trial.verdicts)
     columns = [name for name in _COLUMNS[trial.verdicts[0].task] if name in rows["all"]]
     cells = ([row, *(number(name, x.get(name)) for name in columns)] for row, x in rows.items())
@@ -77,13 +94,14 @@ def save_figures(trials: Sequence[Trial], path: Path) -> None:
         {
             "model": trial.model,
             "set": trial.collection,
+            "source": trial.source,
             "summary": {name: valid(x) for name, x in summarise(trial.verdicts).items()},
-            "videos": {verdict.name: valid(verdict.figures()) for verdict in trial.verdicts},
+            "videos": {name: valid(verdict.figures()) for name, verdict in trial.videos.items()},
             "trained_on": trial.seen,
         }
         for trial in trials
     ]
-    path.write_text(json.dumps(entries, indent=2) + "\n", "utf-8")
+    write_whole(path, json.dumps(entries, indent=2) + "\n")
 
 
 def save_rocs(trials: Sequence[Trial], folder: Path) -> None:
@@ -94,7 +112,8 @@ def save_rocs(trials: Sequence[Trial], folder: Path) -> None:
         }
         curves = {model: x.curves() for model, x in sweeps.items() if isinstance(x, ROC3D)}
         folder.mkdir(exist_ok=True)
-        plot.roc(curves).savefig(folder / f"{name}.png")
+        with whole_file(folder / f"{name}.png") as partial:
+            plot.roc(curves).savefig(partial, format="png")
 
 
 def _footnote(trials: Sequence[Trial]) -> str:

@@ -10,6 +10,12 @@ from .data.label_files import numbered
 from .data.recording import Recording
 
 
+def submitted_in(recording: Recording) -> str | None:
+    """The subfolder for a video's masks, if it is one of CDnet's, which alone have categories."""
+    collection, _, name = recording.name.partition("/")
+    return f"{recording.group}/{name}" if collection == "cdnet" and recording.group else None
+
+
 class Submission(Callback):
     """A witness that writes ``<folder>/<category>/<video>/bin000001.png`` for CDnet's videos."""
 
@@ -19,9 +25,8 @@ class Submission(Callback):
         self.folder = trainer.strategy.broadcast(self.folder)
 
     def __call__(self, recording: Recording, frames: range, result: Result) -> None:
-        collection, _, name = recording.name.partition("/")
-        if collection == "cdnet" and self.folder is not None:
-            folder = self.folder / recording.group / name
+        if self.folder is not None and (place := submitted_in(recording)):
+            folder = self.folder / place
             folder.mkdir(parents=True, exist_ok=True)
             numbers = numbered(recording.files[frames.start : frames.stop])
             for number, mask in zip(numbers, result.mask[0, 0].cpu(), strict=True):

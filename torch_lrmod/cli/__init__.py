@@ -1,10 +1,13 @@
 """The ``lrmod`` command."""
 
+import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from ..interrupts import Terminated, terminating_as_ctrl_c
 from .arguments import build_parser
 
 _COMMANDS = {
@@ -14,11 +17,15 @@ _COMMANDS = {
     "evaluate": (".evaluate", "evaluate"),
     "train": ("..training.command", "train"),
 }
-_SHORTER = "lower --window, or use --device cpu"
 _TO_LOWER = {
-    "evaluate": "use --device cpu",
+    "demo": "close other programs",
+    "detect": "lower --window",
+    "segment": "lower --window",
+    "evaluate": "lower --processes",
     "train": "lower the sampling's batch_size, length or size, or set --model.checkpointing true",
 }
+# On a CPU, torch has no exception of its own for it.
+_NO_MEMORY = re.compile("allocate memory|not enough memory|bad_alloc|can't start new thread")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,20 +35,32 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     # Has torch ask for huge pages. With small ones, faults take half the time on large frames.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    # The commands load torch, which `--help` and a mistyped option should not wait for.
-    import torch
-
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # what it logs becomes our error
     try:
-        module, function = _COMMANDS[options.command]
-        run = getattr(import_module(module, __name__), function)
-        run(others if options.command == "train" else options)
-    except KeyboardInterrupt:
-        return _fail("interrupted", status=130)
-    except torch.OutOfMemoryError:
-        return _fail(f"the GPU is out of memory; {_TO_LOWER.get(options.command, _SHORTER)}")
-    except (OSError, ValueError) as error:
-        return _fail(str(error))
+        with terminating_as_ctrl_c():
+            # The commands load torch, which `--help` and a mistyped option should not wait for.
+            module, function = _COMMANDS[options.command]
+            run = getattr(import_module(module, __name__), function)
+            run(others if options.command == "train" else options)
+    except SystemExit as error:  # as which Lightning passes on an interrupt
+        cause = error.__context__
+        return _explain(cause if isinstance(cause, KeyboardInterrupt) else error, options.command)
+    except (KeyboardInterrupt, Exception) as error:
+        return _explain(error, options.command)
     return 0
+
+
+def _explain(error: BaseException, command: str) -> int:
+    """Give one line and a status for a fault that is the input's or the machine's."""
+    if isinstance(error, KeyboardInterrupt):
+        return _fail("interrupted", status=143 if isinstance(error, Terminated) else 130)
+    if type(error).__name__ == "OutOfMemoryError":
+        return _fail(f"the GPU is out of memory; {_TO_LOWER[command]}, or use the CPU")
+    if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
+        return _fail(f"out of memory; {_TO_LOWER[command]}")
+    if isinstance(error, OSError | ValueError):
+        return _fail(str(error))
+    raise error
 
 
 def _fail(message: str, status: int = 1) -> int:

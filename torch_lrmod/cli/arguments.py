@@ -33,7 +33,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
 
-    demo = commands.add_parser("demo", help="run both solvers on generated scenes")
+    demo = commands.add_parser("demo", help="write two short videos, and run on them")
     demo.add_argument("-o", "--out", type=Path, default=Path("lrmod-demo"), help="output folder")
 
     detect = _add_video_command(commands.add_parser("detect", help="find small targets"))

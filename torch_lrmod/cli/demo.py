@@ -2,16 +2,22 @@
 
 import time
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 
+import torch
 from PIL import Image, ImageDraw
 
 from ..draw import annotate, to_rgb
-from ..functional.filters import dilate
-from ..training.labels import Label
+from ..files import whole_file
+from ..io.read import read_video
+from ..io.write import write_movie
+from ..training.labels import Example, Label
 from ..training.simulator import Simulator
-from ..unrolled import RobustCURNet, TensorRingTVNet
+from .arguments import build_parser
+from .process import process
 
 _LENGTH, _SIZE, _SHOWN = 60, (240, 320), 30
 _CAPTION = 22  # pixels
@@ -23,36 +29,55 @@ _OBJECTS = replace(
 
 
 def demo(options: Namespace) -> None:
-    options.out.mkdir(parents=True, exist_ok=True)
+    folder = _new_folder(options.out)
     cases = (
-        (RobustCURNet.pretrained(), _TARGETS(_LENGTH, _SIZE, 7), "small targets, panning camera"),
-        (TensorRingTVNet.pretrained(), _OBJECTS(_LENGTH, _SIZE, 12), "moving objects, water"),
+        ("detect", _TARGETS(_LENGTH, _SIZE, 7), "RobustCURNet", "small targets, panning camera"),
+        ("segment", _OBJECTS(_LENGTH, _SIZE, 12), "TensorRingTVNet", "moving objects, water"),
     )
     height, width = _SIZE
     sheet = Image.new("RGB", (3 * width, len(cases) * (height + _CAPTION)), "white")
-    for row, (solver, scene, title) in enumerate(cases):
-        began = time.perf_counter()
-        result = solver(scene.video)
-        rate = _LENGTH / (time.perf_counter() - began)
-        truth = scene.labels == Label.OBJECT
-        stray = (result.mask & (dilate(truth.float(), 4) == 0)).sum()
-        f_measure = 2 * (result.mask & truth).sum() / (result.mask.sum() + truth.sum())
-        name = type(solver).__name__
-        print(f"{name} ({title}): F {f_measure:.2f}, {stray} stray pixels, {rate:.0f} frames/s")
+    for row, (command, scene, name, title) in enumerate(cases):
+        movie, out = folder / f"{command}.mp4", folder / command
+        rate = _run(command, scene, movie, out)
+        masks, truth = read_video(out / "masks") > 0, scene.labels == Label.OBJECT
+        f_measure = 2 * (masks & truth).sum() / (masks.sum() + truth.sum())
+        print(f"{name} ({title}): F {f_measure:.2f} against the true masks, {rate:.0f} frames/s")
 
-        frames, background = (to_rgb(x, scene.video) for x in (scene.video, result.background))
-        marked = annotate(frames, result, boxes=isinstance(solver, RobustCURNet))
+        clips = read_video(movie), read_video(out / "background")
+        frames, background = (to_rgb(clip, like=clip) for clip in clips)
         panels = {
             f"input: {title}": frames,
             f"{name}: background": background,
-            "detections": marked,
+            "detections": annotate(frames, masks[0, 0], boxes=command == "detect"),
         }
         for column, (caption, pictures) in enumerate(panels.items()):
             left, top = column * width, row * (height + _CAPTION)
             ImageDraw.Draw(sheet).text((left + 4, top + 3), caption, "black", font_size=14)
             sheet.paste(Image.fromarray(pictures[_SHOWN].numpy()), (left, top + _CAPTION))
 
-    paths = (options.out / (f"demo-{k}.png" if k > 1 else "demo.png") for k in count(1))
-    path = next(path for path in paths if not path.exists())
-    sheet.save(path)
+    with whole_file(path := folder.with_suffix(".png")) as partial:
+        sheet.save(partial, "PNG")
     print(f"picture written to {path}")
+
+
+def _run(command: str, scene: Example, movie: Path, out: Path) -> float:
+    """Save a scene as a video, and run a command on that. Gives its frames per second."""
+    with write_movie(movie, rate=30, crf=10) as encode:
+        encode(to_rgb((255 * scene.video).round().clamp(0, 255).to(torch.uint8), like=scene.video))
+    print(f"$ lrmod {command} {movie} -o {out} --save-background")
+    words = [command, str(movie.absolute()), f"--out={out}", "--save-background"]
+    began = time.perf_counter()
+    process(build_parser().parse_args(words))
+    return _LENGTH / (time.perf_counter() - began)
+
+
+def _new_folder(out: Path) -> Path:
+    """One that no earlier demo has used, nor one that is running."""
+    out.mkdir(parents=True, exist_ok=True)
+    for number in count(1):
+        folder = out / (f"demo-{number}" if number > 1 else "demo")
+        if not folder.with_suffix(".png").exists():
+            with suppress(FileExistsError):
+                folder.mkdir()
+                break
+    return folder

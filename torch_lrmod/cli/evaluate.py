@@ -1,6 +1,9 @@
 """``lrmod evaluate``."""
 
+import copy
+import json
 import logging
+import math
 import warnings
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -14,9 +17,10 @@ from ..solver import Solver
 from ..training import data, report
 from ..training.data.base import share_out
 from ..training.learner import Learner
-from ..training.submission import Submission
+from ..training.submission import Submission, submitted_in
 from ..unrolled import Network
-from .folder import OutputFolder
+from .claims import numbered
+from .folder import OutputFolder, Settings
 from .models import build_solver, find_device
 
 _SETS: dict[str, Callable[[str], data.VideoData]] = {
@@ -34,8 +38,9 @@ _SETS: dict[str, Callable[[str], data.VideoData]] = {
 def evaluate(options: Namespace) -> None:
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", module="lightning")  # its advice is about training
-    sets = [_recordings(name, options.split) for name in options.sets]
-    solvers = {task: list(_solvers(task, options)) for task in {own[0].task for own in sets}}
+    found = [_recordings(name, options.split) for name in options.sets]
+    sets = dict(zip(report.distinct(own[0].collection for own in found), found, strict=True))
+    solvers = {task: _solvers(task, options) for task in {own[0].task for own in found}}
     device, submission = find_device(options.device), Submission()
     trainer = Trainer(
         accelerator=device.type,
@@ -48,20 +53,21 @@ def evaluate(options: Namespace) -> None:
     with ExitStack() as stack:
         folder = None
         if options.out is not None and trainer.is_global_zero:
-            out = OutputFolder(options.out, ("figures.json", "results", "roc"), "evaluation.json")
-            for recordings in sets:
-                out.check(recordings[0].source, options.overwrite)
-            folder = stack.enter_context(out.open(vars(options)))
+            out, claims = OutputFolder(options.out, "evaluation.json", _implied), _claims(sets)
+            stack.enter_context(out.locked())
+            inputs = (path for own in found for one in own for path in one.inputs())
+            out.check(claims, inputs, options.overwrite)
+            folder = stack.enter_context(out.open(claims, vars(options)))
         trials = []
-        for recordings in sets:
-            for index, (model, solver) in enumerate(solvers[recordings[0].task]):
+        for argument, (name, recordings) in zip(options.sets, sets.items(), strict=True):
+            for index, (model, solver) in enumerate(solvers[recordings[0].task].items()):
                 learner = Learner(solver)
                 learner.witness = submission
-                submission.folder = folder / "results" if folder and index == 0 else None
+                submission.folder = folder / _results(name) if folder and index == 0 else None
                 loader = share_out(recordings, trainer.global_rank, trainer.world_size)
                 trainer.validate(learner, loader, verbose=False)
                 seen = frozenset(solver.trained_on if isinstance(solver, Network) else ())
-                trials.append(report.Trial(model, learner.verdicts, seen))
+                trials.append(report.Trial(model, name, argument, learner.verdicts, seen))
                 if trainer.is_global_zero:
                     print(report.details(trials[-1]), end="\n\n", flush=True)
         if trainer.is_global_zero and len(trials) > 1:
@@ -69,6 +75,28 @@ def evaluate(options: Namespace) -> None:
         if folder is not None:
             report.save_figures(trials, folder / "figures.json")
             report.save_rocs(trials, folder / "roc")
+
+
+def _results(name: str) -> str:
+    """The folder for a set's submission: ``results``, and for ``cdnet-2``, ``results-2``."""
+    return "results" + name.removeprefix("cdnet")
+
+
+def _claims(sets: dict[str, list[data.Recording]]) -> list[str]:
+    rocs = [f"roc/{name}.png" for name, own in sets.items() if own[0].task == "targets"]
+    places = ((name, submitted_in(one)) for name, own in sets.items() for one in own)
+    masks = [numbered(f"{_results(name)}/{at}/bin", ".png") for name, at in places if at]
+    return ["figures.json", *rocs, *masks]
+
+
+def _implied(folder: Path, settings: Settings) -> list[str]:
+    """What an earlier version wrote, as its figures show."""
+    figures = folder / "figures.json"
+    entries = json.loads(figures.read_bytes()) if settings["sets"] and figures.exists() else []
+    videos = {name for entry in entries for name in entry["videos"]}
+    places = (x for x in folder.glob("results/*/*") if f"cdnet/{x.name}" in videos)
+    masks = [numbered(f"{x.relative_to(folder).as_posix()}/bin", ".png") for x in places]
+    return ["figures.json", *(f"roc/{entry['set']}.png" for entry in entries), *masks]
 
 
 def _recordings(argument: str, split: str | None) -> list[data.Recording]:
@@ -86,14 +114,29 @@ def _recordings(argument: str, split: str | None) -> list[data.Recording]:
     return labelled
 
 
-def _solvers(task: str, options: Namespace) -> Iterator[tuple[str, Solver]]:
-    for model in options.model:
-        name = Path(model).name if len(options.model) == 1 else model
-        if not options.stages or model == "paper":
-            yield name, build_solver(task, model, {})
+def _solvers(task: str, options: Namespace) -> dict[str, Solver]:
+    names, solvers = zip(
+        *(x for model in options.model for x in _cuts(task, model, options)), strict=True
+    )
+    return dict(zip(report.distinct(names), solvers, strict=True))
+
+
+def _cuts(task: str, model: str, options: Namespace) -> Iterator[tuple[str, Solver]]:
+    """A model at each of the counts of stages that it has."""
+    name, whole = (
+        Path(model).name if len(options.model) == 1 else model,
+        build_solver(task, model, {}),
+    )
+    if not options.stages or model == "paper":
+        yield name, whole
+        return
+    depth = whole.loop.iterations if isinstance(whole, Network) else math.inf
+    if min(options.stages) > depth:
+        raise ValueError(f"--stages: {model} has only {depth} for {task}, so none of these can run")
+    for stages in options.stages:
+        if stages > depth:
+            print(f"{model} has only {depth} stages for {task}: it is not run at {stages}")
             continue
-        for stages in options.stages:
-            solver = build_solver(task, model, {})
-            if not isinstance(solver, Network) or stages <= solver.loop.iterations:
-                solver.loop.iterations = stages
-                yield f"{name}, {stages} stage{'s' * (stages > 1)}", solver
+        solver = copy.deepcopy(whole)
+        solver.loop.iterations = stages
+        yield f"{name}, {stages} stage{'s' * (stages > 1)}", solver
