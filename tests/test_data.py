@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+import tifffile
 import torch
 from footage import save_cdnet, save_frames, save_movie
 from PIL import Image
@@ -179,3 +180,107 @@ def test_grey_and_colour_clips_batch_together():
     batch = sets.collate(clips)
     assert batch.video.shape == (2, 3, 4, 4, 5)
     assert batch.labels[0, 0, :, 0, 0].tolist() == [1, 1, 1, Label.IGNORED]
+
+
+def name_files(folder, names):
+    folder.mkdir(parents=True)
+    for name in names:
+        Image.new("L", (30, 20)).save(folder / f"{name}.png")
+
+
+@pytest.mark.parametrize(
+    ("frames", "masks", "expected"),
+    [
+        (range(100, 104), ["m101", "m103"], {1: "m101", 3: "m103"}),
+        (range(100, 104), range(4), dict(enumerate("0123"))),
+        (range(1, 5), ["2_cam1", "4_cam1"], {1: "2_cam1", 3: "4_cam1"}),
+        (["0.5", "1.5", "2.5"], ["1.5"], {1: "1.5"}),
+        (range(100, 104), range(102, 106), "104.png: no frame has its number"),
+        (range(1, 5), range(4), "0.png: no frame has its number"),
+        (None, range(1, 5), dict(enumerate("1234"))),
+        (None, [0, 3], {0: "0", 3: "3"}),
+        (None, range(2, 6), "4.png: no frame has its number"),
+        (None, range(1, 4), "masks count from 1"),
+    ],
+)
+def test_masks_are_paired_with_frames_by_number(tmp_path, frames, masks, expected):
+    name_files(tmp_path / "one/masks", masks)
+    if frames is None:  # four frames, though the header counts those dropped in between
+        save_movie(tmp_path / "one/a.avi", np.zeros((4, 20, 30), np.uint8), stamps=(0, 1, 5, 6))
+    else:
+        name_files(tmp_path / "one/frames", frames)
+    if isinstance(expected, str):
+        with pytest.raises(ValueError, match=expected):
+            only(sets.OwnFootage(tmp_path))
+    else:
+        assert {k: x.stem for k, x in only(sets.OwnFootage(tmp_path)).masks.items()} == expected
+
+
+@pytest.mark.parametrize(
+    ("mode", "ground", "paint"),
+    [
+        ("RGBA", (0, 0, 0, 0), (0, 0, 0, 255)),
+        ("RGBA", (255, 255, 255, 0), (255, 0, 0, 90)),
+        ("RGBA", (0, 0, 0, 255), (255, 255, 255, 255)),
+        ("LA", (255, 0), (0, 255)),
+        ("RGB", (0, 0, 0), (0, 0, 1)),
+        ("P", 1, 0),
+    ],
+)
+@pytest.mark.parametrize("suffix", ["png", "webp"])
+def test_a_mask_is_what_was_painted(own, mode, ground, paint, suffix):
+    mask = Image.new(mode, (30, 20), ground)
+    mask.paste(paint, (0, 0, 10, 5))
+    if mode == "P":
+        mask.putpalette([0, 0, 0, 255, 255, 255])
+        mask.info["transparency"] = 1
+    (own / "one/masks").mkdir()
+    mask.save(own / f"one/masks/1.{suffix}", lossless=True)
+    labels = labels_of(only(sets.OwnFootage(own, "objects")))[0]
+    assert labels.sum() == labels[:5, :10].sum() == 50
+
+
+def test_black_beside_colour_on_a_transparent_layer_is_ambiguous(own):
+    mask = np.zeros((1, 20, 30, 4), np.uint8)
+    mask[0, :5], mask[0, 5:9] = (0, 0, 0, 255), (255, 0, 0, 255)
+    save_frames(own / "one/masks", mask)
+    with pytest.raises(ValueError, match="black could be paint or background"):
+        labels_of(only(sets.OwnFootage(own, "objects")))
+
+
+def test_label_files_are_found_in_any_letter_case(tmp_path):
+    save_frames(tmp_path / "own/one/Frames", np.zeros((4, 20, 30), np.uint8))
+    (tmp_path / "own/one/Points.CSV").write_text("frame,x,y\n1,10,5\n")
+    assert only(sets.OwnFootage(tmp_path / "own")).boxes.tolist() == [[1, 8, 3, 12, 7]]
+    save_frames(tmp_path / "own/one/MASKS", np.zeros((4, 20, 30), np.uint8))
+    assert len(only(sets.OwnFootage(tmp_path / "own", "objects")).masks) == 4
+
+    folder = save_cdnet(tmp_path / "cd/a/b", length=4, span="2 3")
+    Image.new("L", (48, 40)).save(folder / "ROI.bmp")
+    for path in list(folder.iterdir()):
+        path.rename(path.with_name(path.name.swapcase()))
+    recording = only(sets.CDnet(tmp_path / "cd"))
+    assert list(recording.masks) == [1, 2]
+    assert (labels_of(recording) == Label.IGNORED).all()
+
+
+def test_a_note_may_have_several_lines_but_an_open_quote_swallows_no_row(own):
+    (path := own / "one/points.csv").write_text('frame,x,y,note\n0,5,5,"a,\n""b"""\n1,6,6,"c\n')
+    assert only(sets.OwnFootage(own)).boxes[:, 0].tolist() == [0, 1]
+    for last in ("c", 'c"'):
+        path.write_text(f'frame,x,y,note\n0,5,5,"a\n1,6,6,b\n2,7,7,{last}\n')
+        with pytest.raises(ValueError, match="a quote is left open before the row '1,6,6,b'"):
+            labels_of(only(sets.OwnFootage(own)))
+
+
+def test_a_clip_from_the_middle_of_any_source_is_those_frames(tmp_path):
+    frames = np.random.default_rng(0).integers(0, 256, (40, 8, 10), np.uint8)
+    save_movie(tmp_path / "movie.mkv", frames, coding={"g": "7"})
+    np.save(tmp_path / "array.npy", frames)
+    (tmp_path / "stacks/frames").mkdir(parents=True)
+    for number, stack in enumerate(np.split(frames, [15, 22])):
+        tifffile.imwrite(tmp_path / f"stacks/frames/{number}.tif", stack)
+    recordings = sets.OwnFootage(tmp_path).recordings("all")
+    assert [recording.length for recording in recordings] == [40] * 3
+    for recording in recordings:
+        assert np.array_equal(recording.read(range(17, 35, 3)).video[0, 0], frames[17:35:3])

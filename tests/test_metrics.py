@@ -122,3 +122,21 @@ def test_a_box_asks_for_its_best_pixel_alone():
     best = score == score[..., 2:6, 2:6].amax((3, 4), keepdim=True)
     assert torch.equal(score.grad < 0, best)
     assert not score.grad[~best].any()
+
+
+@pytest.mark.parametrize("level", [255, 0.5, -1, torch.nan])
+def test_labels_that_are_no_label_are_refused(level):
+    labels = torch.tensor([0, level]).view(1, 1, 1, 1, 2)
+    for judge in (CDnetScores(), IoU(), RingPaperScores()):
+        with pytest.raises(ValueError, match="pass mask > 0"):
+            judge.update(labels > 300, labels)
+    for loss in (ObjectLoss(), TargetLoss()):
+        with pytest.raises(ValueError, match="pass mask > 0"):
+            loss(torch.zeros(labels.shape), labels)
+
+
+def test_finding_nothing_is_not_precise_and_counting_nothing_is_no_figure():
+    nothing = torch.zeros(4, dtype=torch.bool)
+    figures = CDnetScores()(nothing, torch.tensor([0, 0, 1, 1]))
+    assert (figures["precision"], figures["recall"], figures["f"]) == (0, 0, 0)
+    assert all(x.isnan() for x in CDnetScores()(nothing, torch.full((4,), Label.IGNORED)).values())

@@ -24,6 +24,18 @@ class Example(NamedTuple):
     boxes: Tensor | None = None  # for one clip, (N, 5): frame, x0, y0, x1, y1, all inclusive
 
 
+def check_labels(labels: Tensor) -> None:
+    """Refuse what would count as neither object nor background, as a mask's 255 would."""
+    if labels.dtype == torch.bool or not labels.numel():
+        return
+    low, high = labels.aminmax()
+    if not 0 <= low <= high <= max(Label) or (labels.is_floating_point() and labels.frac().any()):
+        raise ValueError(
+            f"labels: expected booleans or a Label, 0 to {max(Label):d}, for each pixel, got "
+            f"values from {low.item()} to {high.item()}; for a mask of 0 and 255, pass mask > 0"
+        )
+
+
 def paint_boxes(canvas: Tensor, boxes: Tensor, value: int, margin: int = 0) -> Tensor:
     """Fill boxes, widened by a margin, on a ``(..., T, H, W)`` canvas, in place."""
     for window in box_windows(boxes, margin):

@@ -7,7 +7,7 @@ from scipy import ndimage
 from torch import Tensor, nn
 
 from ..functional.filters import dilate
-from .labels import Label
+from .labels import Label, check_labels
 
 _IN_ONE_FRAME = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
 # Beyond this a cost grows only as its logarithm: in real footage, some things have no label.
@@ -69,6 +69,7 @@ class TargetLoss(nn.Module):
 
 def _pixel_entropy(score: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Each pixel's cross-entropy, 1 on objects, and 1 where the label is known."""
+    check_labels(labels)
     truth, counted = (
         (labels == Label.OBJECT).to(score.dtype),
         (labels <= Label.OBJECT).to(score.dtype),

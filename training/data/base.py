@@ -70,11 +70,14 @@ class VideoData(LightningDataModule):
         device, spare = "cpu", 0  # where the network trains on the cores, none are spare
         if self.trainer is not None and (device := self.trainer.strategy.root_device.type) != "cpu":
             spare = min(_MOST_WORKERS, suggested_max_num_workers(self.trainer.num_devices))
+        workers = spare if self.sampling.workers is None else self.sampling.workers
+        for recording in self.recordings("train") if workers else ():
+            recording.footage.count()  # here once, and not in each worker in each epoch
         return DataLoader(
             _Numbered(self.numbered_clip),
             batch_size,
             sampler=numbers,
-            num_workers=spare if self.sampling.workers is None else self.sampling.workers,
+            num_workers=workers,
             pin_memory=device == "cuda",
             collate_fn=collate,
         )

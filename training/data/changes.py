@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-from natsort import natsorted
-
-from ...io.read import frame_files
+from ...io.names import child, find, frame_files
 from .base import Folder
 from .label_files import numbered, read_cdnet_mask, read_lines
 from .recording import Recording
@@ -17,7 +15,7 @@ class CDnet(Folder):
     default_val = ("office", "pedestrians", "traffic")
 
     def find(self) -> list[Recording]:
-        videos = natsorted(self.root.glob("*/*/input")) or natsorted(self.root.glob("*/*/*/input"))
+        videos = find(self.root, "*/*/input") or find(self.root, "*/*/*/input")
         return [_recording("cdnet", frames, frames.parents[1].name) for frames in videos]
 
 
@@ -28,7 +26,7 @@ class UCSD(Folder):
     default_val = ("boats", "jump", "ocean", "peds", "skiing")
 
     def find(self) -> list[Recording]:
-        return [_recording("ucsd", frames) for frames in natsorted(self.root.glob("*/in"))]
+        return [_recording("ucsd", frames) for frames in find(self.root, "*/in")]
 
 
 class SBI(Folder):
@@ -37,17 +35,18 @@ class SBI(Folder):
     task = "objects"
 
     def find(self) -> list[Recording]:
-        return [_recording("sbi", frames) for frames in natsorted(self.root.glob("*/input"))]
+        return [_recording("sbi", frames) for frames in find(self.root, "*/input")]
 
 
 def _recording(collection: str, frames: Path, category: str = "") -> Recording:
     folder, numbers = frames.parent, numbered(frame_files(frames))
-    truths, span = numbered(frame_files(folder / "groundtruth")), _span(folder / "temporalROI.txt")
+    truths = numbered(frame_files(child(folder, "groundtruth")))
+    span = _span(child(folder, "temporalROI.txt"))
     counted = ((index, n) for index, n in enumerate(numbers) if n in truths and n in span)
     masks = {index: truths[number] for index, number in counted}
     if not masks:
         raise ValueError(f"{folder}: no frame has a mask of its number within the temporal ROI")
-    roi = folder / "ROI.bmp"
+    roi = child(folder, "ROI.bmp")
     return Recording(
         f"{collection}/{folder.name}",
         "objects",

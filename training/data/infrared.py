@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from natsort import natsorted
 from torch import Tensor
 
-from ...io.read import frame_files
+from ...io.names import child, find, frame_files
 from ..labels import boxes_around
 from .base import Folder
 from .label_files import numbered, read_lines, read_mask
@@ -36,20 +35,21 @@ class NUDTMIRSDT(Folder):
         return [self._recording(name) for name in names]
 
     def _listed(self, name: str) -> tuple[str, ...]:
-        lines = (re.search(r"Sequence\d+", line) or line for line in read_lines(self.root / name))
+        path = child(self.root, name)
+        lines = (re.search(r"Sequence\d+", line) or line for line in read_lines(path))
         names = []
         for match in lines:
             if isinstance(match, str):
-                raise ValueError(f"{self.root / name}: the line {match!r} names no sequence")
+                raise ValueError(f"{path}: the line {match!r} names no sequence")
             names.append(match[0])
         return tuple(dict.fromkeys(names))
 
     def _recording(self, name: str) -> Recording:
-        folder = self.root / name
-        numbers = numbered(frame_files(folder / "images"))
+        folder = child(self.root, name)
+        numbers = numbered(frame_files(frames := child(folder, "images")))
 
         def each_frames(kind: str) -> list[Path]:
-            files = numbered(frame_files(folder / kind))
+            files = numbered(frame_files(child(folder, kind)))
             for number in numbers.keys() - files.keys():
                 raise ValueError(f"{folder / kind}: it has no mask for {numbers[number].name}")
             return [files[number] for number in numbers]
@@ -57,7 +57,7 @@ class NUDTMIRSDT(Folder):
         return Recording(
             f"nudt-mirsdt/{name}",
             "targets",
-            folder / "images",
+            frames,
             dict(enumerate(each_frames("masks"))),
             find_boxes=partial(_centroid_boxes, each_frames("masks_centroid")),
             guard=NUDT_GUARD,
@@ -86,9 +86,9 @@ class Drone(Folder):
                 f"drone/{video.stem}",
                 "targets",
                 video,
-                find_boxes=partial(_matlab_boxes, video.with_name(f"{video.stem}_LABELS.mat")),
+                find_boxes=partial(_matlab_boxes, child(self.root, f"{video.stem}_LABELS.mat")),
             )
-            for video in natsorted(self.root.glob("IR_*.mp4"))
+            for video in find(self.root, "IR_*.mp4")
         ]
 
 
@@ -99,16 +99,16 @@ class DAUB(Folder):
     default_val = ("data15", "data17")
 
     def find(self) -> list[Recording]:
-        labels = {path.stem: path for path in natsorted(self.root.glob("data_label/data*.txt"))}
+        labels = {path.stem.lower(): path for path in find(self.root, "data_label/data*.txt")}
         return [
             Recording(
                 f"daub/{name}",
                 "targets",
-                self.root / name,
-                find_boxes=partial(_listed_points, path, self.root / name),
+                frames,
+                find_boxes=partial(_listed_points, path, frames),
             )
             for name, path in labels.items()
-            if (self.root / name).is_dir()
+            if (frames := child(self.root, name)).is_dir()
         ]
 
 

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from pathlib import Path
 
 import charset_normalizer
@@ -11,7 +12,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ...io.images import open_images
+from ...io.images import read_image
 from ..labels import Label
 
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]{1,2})?")
@@ -30,9 +31,16 @@ def read_table(path: Path, columns: Sequence[str]) -> Tensor:
     """These columns of a CSV file with a header."""
     lines = read_lines(path) or [""]
     separator = max(",;\t", key=lines[0].count)
-    header, *rows = (
-        [cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator)
-    )
+    try:
+        parsed = list(csv.reader((f"{line}\n" for line in lines), delimiter=separator))
+    except csv.Error as error:
+        raise ValueError(f"{path}: {error}; a quote may have been left open") from error
+    for swallowed in (line for row in parsed for cell in row for line in cell.splitlines()[1:]):
+        # A note may run over several lines, but none of those is a row of numbers.
+        values = (value.strip('" ') for value in swallowed.split(separator))
+        if sum(bool(_NUMBER.fullmatch(value)) for value in values) >= len(columns):
+            raise ValueError(f"{path}: a quote is left open before the row {swallowed!r}")
+    header, *rows = ([cell.strip() for cell in row] for row in parsed)
     header = [name.lower() for name in header]
     if not set(columns) <= set(header):
         raise ValueError(f"{path}: expected the columns {', '.join(columns)}, got {lines[0]!r}")
@@ -60,20 +68,33 @@ def numbered(paths: Iterable[Path]) -> dict[int, Path]:
     return files
 
 
-def read_grey(path: Path) -> np.ndarray:
-    return next(open_images([path], grey=True).frames)
+def read_levels(path: Path) -> np.ndarray:
+    """A mask's brightest channel. On a transparent layer, black paint counts as white."""
+    pixels = read_image(path, "RGBA")
+    *colours, alpha = np.moveaxis(pixels, 2, 0)
+    levels, visible = reduce(np.maximum, colours), alpha > 0
+    if visible.all():
+        return levels
+    if not levels[visible].any():
+        return visible * np.uint8(255)
+    if not levels[visible].all():
+        raise ValueError(
+            f"{path}: it has black, coloured and transparent parts, so black could be paint or "
+            "background; flatten it, or paint in one colour"
+        )
+    return levels * visible
 
 
 def read_mask(path: Path) -> np.ndarray:
     """Labels from a mask that is 0 on the background."""
-    values = read_grey(path)
+    values = read_levels(path)
     lossy = Image.registered_extensions()[path.suffix.lower()] == "JPEG"
     return (values > (127 if lossy else 0)).astype(np.uint8)
 
 
 def read_cdnet_mask(path: Path) -> np.ndarray:
     """Labels from CDnet's greys: 0 and 50 are background, 255 is motion, and the rest unknown."""
-    values = read_grey(path)
+    values = read_levels(path)
     if values.max() == 1:
         return values.astype(np.uint8)
     unsure = np.where(values <= 50, Label.BACKGROUND, Label.IGNORED)

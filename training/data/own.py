@@ -5,17 +5,21 @@ from pathlib import Path
 
 import torch
 from natsort import natsorted
-from scipy import ndimage
 from torch import Tensor
 
-from ...io.read import frame_files
+from ...boxes import connected_parts
+from ...io.names import child, frame_files
 from ..labels import Task, boxes_around
 from .base import Folder
 from .clips import Sampling
-from .label_files import numbered, read_mask, read_table
+from .label_files import read_mask, read_table
+from .pairing import pair_masks
 from .recording import Recording
 
-_VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".npy", ".tif", ".tiff", ".webm"}
+_VIDEO_SUFFIXES = {
+    *(".asf", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts"),
+    *(".npy", ".tif", ".tiff", ".ts", ".webm", ".wmv"),
+}
 
 
 class OwnFootage(Folder):
@@ -48,9 +52,9 @@ class OwnFootage(Folder):
         if path.is_file():
             return Recording(f"{prefix}/{path.stem}", self.task, path)
         recording = Recording(f"{prefix}/{path.name}", self.task, _source(path))
-        if (path / "masks").is_dir():
-            recording.masks = _matched(frame_files(path / "masks"), recording)
-        tables = [path / name for name in ("boxes.csv", "points.csv") if (path / name).exists()]
+        if (masks := child(path, "masks")).is_dir():
+            recording.masks = pair_masks(frame_files(masks), recording.files, recording.length)
+        tables = [x for name in ("boxes.csv", "points.csv") if (x := child(path, name)).exists()]
         if self.task == "objects" and tables and not recording.masks:
             raise ValueError(f"{tables[0]}: it can label small targets, but objects need masks/")
         if self.task == "targets" and tables:
@@ -66,30 +70,16 @@ def _is_video(path: Path) -> bool:
 
 def _source(folder: Path) -> Path:
     for name in ("frames", "input", "images"):
-        if (folder / name).is_dir():
-            return folder / name
+        if (frames := child(folder, name)).is_dir():
+            return frames
     videos = [path for path in folder.iterdir() if _is_video(path)]
     return videos[0] if len(videos) == 1 else folder
-
-
-def _matched(masks: list[Path], recording: Recording) -> dict[int, Path]:
-    """One mask for each frame, in order, or else those whose numbers are frames' numbers."""
-    if len(masks) == recording.length:
-        return dict(enumerate(masks))
-    indices = {number: index for index, number in enumerate(numbered(recording.files))}
-    by_number = numbered(masks)
-    for number in by_number.keys() - indices.keys():
-        raise ValueError(
-            f"{by_number[number]}: no frame's file has its number, and there are {len(masks)} "
-            f"masks for {recording.length} frames"
-        )
-    return {indices[number]: path for number, path in by_number.items()}
 
 
 def _listed_boxes(tables: list[Path], length: int) -> Tensor:
     found = []
     for path in tables:
-        if path.stem == "points":
+        if path.stem.lower() == "points":
             boxes = boxes_around(read_table(path, ("frame", "x", "y")), 2)
         else:
             boxes = read_table(path, ("frame", "x0", "y0", "x1", "y1")).round().long()
@@ -105,8 +95,8 @@ def _listed_boxes(tables: list[Path], length: int) -> Tensor:
 
 def _boxes_of_masks(masks: dict[int, Path]) -> Tensor:
     boxes = [
-        (frame, x.start, y.start, x.stop - 1, y.stop - 1)
+        (frame, x0, y0, x1 - 1, y1 - 1)
         for frame, path in masks.items()
-        for y, x in ndimage.find_objects(ndimage.label(read_mask(path), [[1] * 3] * 3)[0])
+        for x0, y0, x1, y1 in connected_parts(read_mask(path)).boxes
     ]
     return torch.tensor(boxes, dtype=torch.long).view(-1, 5)

@@ -1,6 +1,6 @@
 """One labelled video."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...io.images import open_images
-from ...io.read import as_clip, frame_files, open_footage
+from ...io.footage import Footage
+from ...io.read import as_clip, open_footage
 from ..labels import Example, Label, Task, paint_boxes
-from .label_files import read_grey, read_mask
+from .label_files import read_levels, read_mask
 
 _FRAMES_PER_READ = 16
 
@@ -43,16 +43,26 @@ class Recording:
     group: str = ""
 
     @cached_property
-    def files(self) -> list[Path]:
-        """Its frames, if each is a file."""
-        return frame_files(self.source) if self.source.is_dir() else []
+    def footage(self) -> Footage:
+        return open_footage(self.source, grey=self.task == "targets")
 
-    @cached_property
+    @property
+    def files(self) -> Sequence[Path]:
+        """Its frames, if each is a file."""
+        is_each = self.source.is_dir() and len(self.footage.files) == self.length
+        return self.footage.files if is_each else []
+
+    @property
     def length(self) -> int:
-        if self.files:
-            return len(self.files)
-        footage = open_footage(self.source)
-        return footage.length or sum(1 for _ in footage.frames)
+        return self.footage.count()
+
+    @property
+    def collection(self) -> str:
+        return self.name.partition("/")[0]
+
+    def inputs(self) -> list[Path]:
+        """The files of its frames and of its masks."""
+        return [*self.footage.files, *self.masks.values()]
 
     @cached_property
     def boxes(self) -> Tensor | None:
@@ -64,19 +74,13 @@ class Recording:
 
     def runs(self) -> Iterator[Tensor]:
         """All the frames, a few at a time."""
-        frames = open_footage(self.source, grey=self.task == "targets").frames
+        frames = self.footage.frames()
         while run := list(islice(frames, _FRAMES_PER_READ)):
             yield as_clip(run)
 
     def read(self, frames: range) -> Example:
-        grey, part = self.task == "targets", slice(frames.start, frames.stop, frames.step)
-        if self.files:
-            decoded = open_images(self.files[part], grey).frames
-        else:
-            decoded = islice(
-                open_footage(self.source, grey=grey).frames, *part.indices(self.length)
-            )
-        video = as_clip(list(decoded))
+        decoded = self.footage.frames(frames.start)
+        video = as_clip(list(islice(decoded, 0, frames.stop - frames.start, frames.step)))
         return Example(video, self.labels(frames, (video.shape[3], video.shape[4])))
 
     def labels(self, frames: range, size: tuple[int, int]) -> Tensor:
@@ -93,7 +97,7 @@ class Recording:
         if not self.masks and (boxes := self.boxes_in(frames)) is not None:
             paint_boxes(paint_boxes(labels, boxes, Label.IGNORED, self.guard), boxes, Label.BOX)
         # One of CDnet's own is of the wrong size, and its masks mark the outside anyway.
-        if self.roi is not None and (roi := read_grey(self.roi)).shape == size:
+        if self.roi is not None and (roi := read_levels(self.roi)).shape == size:
             labels.masked_fill_(torch.from_numpy(roi == 0), Label.IGNORED)
         return labels[None, None]
 

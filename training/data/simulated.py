@@ -70,6 +70,9 @@ class _Scene(Recording):
     def is_labelled(self) -> bool:
         return True
 
+    def inputs(self) -> list[Path]:
+        return []
+
     def runs(self) -> Iterator[Tensor]:
         yield self.draw().video
 

@@ -157,7 +157,7 @@ class Simulator:
 
     @cached_property
     def _stills(self) -> list[Tensor]:
-        sources = (open_footage(os.path.expandvars(path)).frames for path in self.backgrounds)
+        sources = (open_footage(os.path.expandvars(path)).frames() for path in self.backgrounds)
         stop = _STILL_SPACING * _STILLS
         frames = (frame for source in sources for frame in islice(source, 0, stop, _STILL_SPACING))
         return [unit_range(as_clip([frame]))[0, :, 0] for frame in frames]

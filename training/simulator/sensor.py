@@ -1,8 +1,11 @@
 """What a camera and its codec do to a scene. Videos are ``(C, T, H, W)``, about [0, 1]."""
 
+import io
+
+import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
-from torchvision.transforms.v2.functional import jpeg
 
 from ...functional.filters import blur
 from .dice import chance, log_uniform, uniform, wander, whole
@@ -65,5 +68,13 @@ def add_impulses(video: Tensor) -> Tensor:
 
 def compress(video: Tensor) -> Tensor:
     """Through 8 bits and JPEG."""
-    frames = (255 * video.transpose(0, 1)).round().clamp(0, 255).byte()
-    return jpeg(frames, whole(35, 95)).transpose(0, 1) / 255
+    frames = (255 * video.movedim(0, -1)).round().clamp(0, 255).byte().squeeze(-1).numpy()
+    quality = whole(35, 95)
+
+    def through_jpeg(frame: np.ndarray) -> np.ndarray:
+        Image.fromarray(frame).save(file := io.BytesIO(), "JPEG", quality=quality)
+        return np.atleast_3d(np.asarray(Image.open(file)))
+
+    return (
+        torch.from_numpy(np.stack([through_jpeg(frame) for frame in frames])).movedim(-1, 0) / 255
+    )
