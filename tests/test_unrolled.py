@@ -11,11 +11,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scenes import busy_clip
+from torch_lrmod.training import Learner
 from torch_lrmod.training.data import DAUB, UCSD, CDnet, Drone
 from torch_lrmod.unrolled import RobustCURNet, TensorRingTVNet, load, save, saving
 from torch_lrmod.unrolled.trails import Trails, grouped, shake
 
-from torch_lrmod import RobustCUR, TensorRingTV
+from torch_lrmod import HalfShrink, RobustCUR, TensorRingTV
 from torch_lrmod.trees import leaves
 
 PAIRS = {
@@ -191,4 +192,68 @@ def test_foreign_cut_and_future_files_are_named(tmp_path):
         load(path)
     safetensors.torch.save_file({}, path, {saving.KEY: json.dumps({"format": 99})})
     with pytest.raises(ValueError, match=r"format 99.*upgrade"):
+        load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("cur-prox", {"caution": 3.0, "coverage": 1, "head.finder.polarity": "dark", "rank": 1}),
+        ("ring-prox", {"restraint": 0.0, "align": False, "memory.hold": 5, "window": 12}),
+        ("ring-prox", {"prox": None, "loop.iterations": 1, "ranks": [2, 2, 2, 2]}),
+    ],
+)
+def test_a_network_is_saved_as_it_now_is(tmp_path, name, changes):
+    network, video = load(name), busy_clip()
+    before = network(video).score
+    for place, value in changes.items():
+        owner, _, attribute = place.rpartition(".")
+        setattr(network.get_submodule(owner), attribute, value)
+    save(network, tmp_path / "net.safetensors")
+    assert torch.equal(load(tmp_path / "net.safetensors")(video).score, network(video).score)
+    assert not torch.equal(network(video).score, before)
+
+
+class Doubled(HalfShrink):
+    def forward(self, x):
+        return 2 * super().forward(x)
+
+
+class Mine(TensorRingTVNet):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("alter", "name"),
+    [
+        (
+            lambda net: setattr(net.stage(1), "sparse", Doubled(2.0)),
+            "iteration.1.sparse = .*Doubled",
+        ),
+        (lambda net: setattr(net, "head", torch.nn.Identity()), "head = .*Identity"),
+        (lambda net: setattr(net.stage(0).smooth, "steps", 5), "iteration.0.smooth.steps = 5"),
+        (lambda net: setattr(net.head, "forward", torch.neg), "head.forward"),
+        (lambda net: setattr(net, "__class__", Mine), "the class = .*Mine"),
+    ],
+)
+def test_an_altered_network_never_comes_back_as_the_stock_one(tmp_path, alter, name):
+    alter(network := TensorRingTVNet(2))
+    with pytest.raises(ValueError, match=name):
+        save(network, tmp_path / "net.safetensors")
+    assert not list(tmp_path.iterdir())
+    checkpoint = {"state_dict": (learner := Learner(network)).state_dict()}
+    learner.on_save_checkpoint(checkpoint)
+    torch.save(checkpoint, tmp_path / "net.ckpt")
+    with pytest.raises(ValueError, match=name):
+        load(tmp_path / "net.ckpt")
+
+
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_weights_that_are_not_finite_are_neither_saved_nor_loaded(tmp_path, value):
+    network, path = load("ring-prox"), tmp_path / "net.safetensors"
+    network.prox.leave.bias[0] = value
+    with pytest.raises(ValueError, match=r"prox\.leave\.bias holds NaN"):
+        save(network, path)
+    safetensors.torch.save_file(network.state_dict(), path, {saving.KEY: saving.describe(network)})
+    with pytest.raises(ValueError, match=r"net\.safetensors: prox\.leave\.bias holds NaN"):
         load(path)

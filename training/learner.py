@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from lightning import LightningModule
+from lightning.pytorch.utilities import rank_zero_warn
 from natsort import natsorted
 from torch import Tensor, nn
 
@@ -159,9 +160,13 @@ class Learner(LightningModule):
 
     def on_train_end(self) -> None:
         folder = self.trainer.log_dir
-        if folder and self.trainer.is_global_zero and self.trainer.checkpoint_callback:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-            saving.save(self.network, Path(folder, "weights.safetensors"))
+        if not (folder and self.trainer.is_global_zero and self.trainer.checkpoint_callback):
+            return
+        if altered := saving.alterations(self.network):
+            rank_zero_warn(f"only checkpoints are written, as weights cannot hold {altered[0]}")
+            return
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        saving.save(self.network, Path(folder, "weights.safetensors"))
 
 
 def task_of(solver: Solver) -> Task:

@@ -12,9 +12,11 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from ..files import write_whole
 from .cur import PaperRobustCURNet, RobustCURNet
 from .network import Network
 from .ring import PaperTensorRingTVNet, TensorRingTVNet
+from .settings import FREE_OPTIONS, Settings, build, current_settings
 
 FORMAT = 1
 KEY = "torch_lrmod"  # under which a file keeps its network's description
@@ -26,35 +28,40 @@ _NETWORKS: dict[str, Any] = {
     "TensorRingTVNet": TensorRingTVNet,
     "TensorRingTVNet.paper": PaperTensorRingTVNet,
 }
-_FREE_OPTIONS = (
-    "align",
-    "caution",
-    "coverage",
-    "features",
-    "hold",
-    "polarity",
-    "rank",
-    "ranks",
-    "restraint",
-    "window",
-)
+
+
+def alterations(network: Network) -> list[str]:
+    """What a file cannot hold of this network, such as a replaced step."""
+    return _settings(network)[1].alterations
 
 
 def describe(network: Network) -> str:
     """All that a file needs beside the weights, as JSON."""
-    name = next(name for name, kind in _NETWORKS.items() if isinstance(network, kind))
-    trained_on = sorted(network.trained_on)
-    return json.dumps(
-        {"format": FORMAT, "network": name, "config": network.config, "trained_on": trained_on}
-    )
+    name, (config, _, altered) = _settings(network)
+    description = {"format": FORMAT, "network": name, "config": config}
+    description |= {"trained_on": sorted(network.trained_on)}
+    return json.dumps(description | ({"altered": altered} if altered else {}), default=float)
 
 
 def save(network: Network, path: str | os.PathLike[str]) -> None:
-    """Write a network as safetensors, with its config and the names of its training videos."""
-    tensors = {name: value.contiguous() for name, value in network.state_dict().items()}
-    partial = Path(f"{path}.partial")
-    partial.write_bytes(safetensors.torch.save(tensors, {KEY: describe(network)}))
-    partial.replace(path)
+    """Write a network as it now is, as safetensors, with its config and its training videos' names.
+
+    One with a replaced step, or of a subclass, is refused: keep its ``state_dict()`` instead.
+    """
+    _, (_, twin, altered) = _settings(network)
+    if altered:
+        raise ValueError(
+            f"network: a file cannot hold {', '.join(altered)}; keep its state_dict() instead"
+        )
+    state = network.state_dict()
+    tensors = {name: state[name].contiguous().clone() for name in twin.state_dict()}
+    _check_finite("network", tensors)
+    write_whole(Path(path), safetensors.torch.save(tensors, {KEY: describe(network)}))
+
+
+def _settings(network: Network) -> tuple[str, Settings]:
+    name = next(name for name, kind in _NETWORKS.items() if isinstance(network, kind))
+    return name, current_settings(network, _NETWORKS[name])
 
 
 def load(source: str | os.PathLike[str], **options: Any) -> Network:
@@ -65,19 +72,16 @@ def load(source: str | os.PathLike[str], **options: Any) -> Network:
             weights: ``cur-prox``, ``cur-scalars``, ``ring-prox`` or ``ring-scalars``.
         options: those that leave the weights as they are, such as ``caution`` or ``align``.
     """
-    for name in options.keys() - _FREE_OPTIONS:
-        raise ValueError(f"{name}: the weights fix this; you can set {', '.join(_FREE_OPTIONS)}")
+    for name in options.keys() - FREE_OPTIONS:
+        raise ValueError(f"{name}: the weights fix this; you can set {', '.join(FREE_OPTIONS)}")
     path = SHIPPED.get(str(source), Path(source))
-    text, tensors = _read(path)
-    description = json.loads(text)
-    if description["format"] > FORMAT:
+    description, tensors = read(path)
+    if altered := description.get("altered"):
         raise ValueError(
-            f"{path}: it has format {description['format']}, and this version of torch_lrmod "
-            f"reads up to {FORMAT}; upgrade the package"
+            f"{path}: its network had {', '.join(altered)}; build that, and load_state_dict()"
         )
     try:
-        with torch.random.fork_rng(devices=[]):  # a prox draws the weights that it starts with
-            network: Network = _NETWORKS[description["network"]](**description["config"] | options)
+        network = build(_NETWORKS[description["network"]], description["config"] | options)
     except TypeError as error:
         raise ValueError(f"{path}: its network does not take these options ({error})") from error
     try:
@@ -88,7 +92,32 @@ def load(source: str | os.PathLike[str], **options: Any) -> Network:
     return network.requires_grad_(False).eval()
 
 
-def _read(path: Path) -> tuple[str, dict[str, Tensor]]:
+def read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """A file's description and its weights, checked."""
+    text, tensors = _contents(path)
+    try:
+        description = json.loads(text)
+        is_later = description["format"] > FORMAT
+        if not is_later and not {"config", "network", "trained_on"} <= description.keys():
+            raise KeyError("incomplete")
+    except (ValueError, LookupError, TypeError) as error:
+        raise ValueError(f"{path}: its description is damaged") from error
+    if is_later:
+        raise ValueError(
+            f"{path}: it has format {description['format']}, and this version of torch_lrmod "
+            f"reads up to {FORMAT}; upgrade the package"
+        )
+    _check_finite(str(path), tensors)
+    return description, tensors
+
+
+def _check_finite(source: str, tensors: dict[str, Tensor]) -> None:
+    for name, values in tensors.items():
+        if not values.isfinite().all():
+            raise ValueError(f"{source}: {name} holds NaN or infinity; it is damaged, or diverged")
+
+
+def _contents(path: Path) -> tuple[str, dict[str, Tensor]]:
     if not path.is_file():
         raise FileNotFoundError(f"{path}: no such file, nor one of {', '.join(sorted(SHIPPED))}")
     try:
