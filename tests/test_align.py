@@ -4,7 +4,7 @@ import torch
 from scenes import assert_same_scores, busy_clip
 from scipy import ndimage
 
-from torch_lrmod import RobustCUR, read_video
+from torch_lrmod import RobustCUR, TensorRingTV, read_video
 from torch_lrmod.synthetic import landscape, moving_objects, small_targets
 
 SIZE, LENGTH = (160, 176), 60
@@ -61,6 +61,23 @@ def test_objects_and_lost_frames_do_not_mislead():
     shifts = RobustCUR()(scene.video).motion[0, :, :, 2]
     errors = shifts - torch.arange(LENGTH)[:, None] * torch.tensor([2.5, -0.7])
     assert errors[scene.video[0, 0, :, 0, 0].isfinite()].norm(dim=1).mean() < 0.5
+
+
+@pytest.mark.parametrize("pan", [(-6, 1), (6, 1), (8, -2)])
+def test_strong_objects_do_not_outvote_a_faint_scene(pan):
+    scene = moving_objects(LENGTH, (120, 160), pan=pan, speed=4)
+    steps = TensorRingTV()(scene.video).motion[0, :, :, 2].diff(dim=0)
+    assert (steps - torch.tensor(pan)).norm(dim=1).max() < 1
+
+
+@pytest.mark.parametrize("make", [small_targets, moving_objects])
+@pytest.mark.parametrize("pan", [(0, 0), (2, -1)])
+def test_a_pan_in_whole_numbers_moves_a_real_scene(make, pan):
+    background = make(4, (40, 48), pan=pan).background[0, 0]
+    assert torch.equal(background, make(4, (40, 48), pan=tuple(map(float, pan))).background[0, 0])
+    moved = background[0].roll((-pan[1], -pan[0]), (0, 1))
+    assert background.std() > 0.05
+    torch.testing.assert_close(background[1, 3:-3, 3:-3], moved[3:-3, 3:-3], atol=0.01, rtol=0)
 
 
 def test_the_pose_carries_across_windows_and_calls():

@@ -113,7 +113,7 @@ def test_small_targets_from_a_panning_camera(pan):
     assert f_measure(RobustCUR()(scene.video).mask, scene.mask) > 0.75
 
 
-@pytest.mark.parametrize("pan", [(0, 0), (1, 0.5), (-6, 1)])
+@pytest.mark.parametrize("pan", [(0, 0), (1, 0.5), (-3, 1), (-6, 1), (6, 1), (8, -2)])
 def test_objects_from_a_panning_camera(pan):
     scene = moving_objects(60, (120, 160), pan=pan, speed=4)
     assert f_measure(TensorRingTV()(scene.video).mask, scene.mask) > 0.88

@@ -18,6 +18,7 @@ from .functional.cur import sample_exactly
 from .functional.filters import blur, fill_holes, sharpen
 from .functional.robust import fit_gain, quantiles, remedian
 from .fusing import fused
+from .ghosts import remove_ghosts
 
 # Gives some rows of the frames, on a lattice of some spacing, and their weight.
 Reader = Callable[[slice, int], tuple[Tensor, Tensor]]
@@ -35,13 +36,18 @@ def paint_still(clip: Clip) -> tuple[Tensor, Tensor]:
     return (image, known[..., :1, :]) if clip.whole else (fill_holes(image, known), known)
 
 
-def paint_canvases(clip: Clip, track: Track, atlas: Atlas) -> tuple[Tensor, Tensor]:
+def paint_canvases(clip: Clip, track: Track, atlas: Atlas, objects: bool) -> tuple[Tensor, Tensor]:
+    """With ``objects``, large things may linger, and are kept out."""
     samples = atlas.choose_samples(track, clip.size, sample_count(clip))
     pairs = zip(samples.unbind(1), atlas.poses.unbind(1), strict=True)
-    return concatenate((_paint_canvas(clip, track, *pair) for pair in pairs), samples.shape[1])
+    return concatenate(
+        (_paint_canvas(clip, track, *pair, objects) for pair in pairs), samples.shape[1]
+    )
 
 
-def _paint_canvas(clip: Clip, track: Track, frames: Tensor, pose: Tensor) -> tuple[Tensor, Tensor]:
+def _paint_canvas(
+    clip: Clip, track: Track, frames: Tensor, pose: Tensor, objects: bool
+) -> tuple[Tensor, Tensor]:
     maps = affine.compose(affine.invert(take(track.poses, frames)), pose[:, None])
     values, weight = _stabilise(clip, frames, maps)
 
@@ -49,6 +55,7 @@ def _paint_canvas(clip: Clip, track: Track, frames: Tensor, pose: Tensor) -> tup
         return lattice(values[..., rows, :], stride), lattice(weight[..., rows, :], stride)
 
     image, known = _median(rows_of, values)
+    image = remove_ghosts(image, values, weight) if objects else image
     return sharpen(fill_holes(image, known), *_softening(maps, clip.size)), known
 
 

@@ -45,12 +45,12 @@ class Plate(NamedTuple):
     sheet: Sheet | None = None  # from which a moving camera's views are read
 
     @classmethod
-    def paint(cls, clip: Clip, track: Track, atlas: Atlas | None) -> "Plate":
+    def paint(cls, clip: Clip, track: Track, atlas: Atlas | None, objects: bool) -> "Plate":
         """The plate at one exposure. It has no views until it is mounted."""
         if atlas is None:
             (images, known), owner, maps = paint_still(clip), track.shots, None
         else:
-            (images, known), owner = paint_canvases(clip, track, atlas), atlas.owner
+            (images, known), owner = paint_canvases(clip, track, atlas, objects), atlas.owner
             maps = affine.compose(affine.invert(take(atlas.poses, owner)), track.poses)
         one = images.new_ones(*clip.video.shape[:3], 1, 1)
         return cls(images, known, owner, maps, one, 0 * one, clip.size)

@@ -35,9 +35,11 @@ class Scene(NamedTuple):
         state: State | None,
         reported: slice,
         sharp: bool,
+        objects: bool,
     ) -> "Scene":
         """Paint the plate, and correct it by ``state``, from whose frame the track is counted."""
-        plate, last = Plate.paint(clip, track, atlas), slice(reported.stop - 1, reported.stop)
+        plate = Plate.paint(clip, track, atlas, objects)
+        last = slice(reported.stop - 1, reported.stop)
         poses, noise = track.poses, None
         covered = clip.scale.new_zeros(len(poses), 1, 1, *clip.size)
         if state is not None:

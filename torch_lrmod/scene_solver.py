@@ -26,13 +26,14 @@ class SceneSolver(Solver):
     """A solver that starts from a :class:`Scene`. Subclasses provide :meth:`split`."""
 
     sharp_pixels: ClassVar[float] = math.inf  # the largest frame whose plate is mounted sharp
+    finds_objects: ClassVar[bool] = False  # large enough to mislead registration and a median
 
     def __init__(self, align: Alignment, memory: Memory, window: int, features: bool) -> None:
         super().__init__(window, features)
         if align not in (True, False, "auto"):
             raise ValueError(f"align: expected True, False or 'auto', got {align!r}")
         self.align = align
-        self.tracker = Align()
+        self.tracker = Align(large_objects=self.finds_objects)
         self.memory = memory
 
     def split(self, scene: Scene) -> Solution:
@@ -77,7 +78,8 @@ class SceneSolver(Solver):
         self, atlas: Atlas | None, clip: Clip, track: Track, state: State | None, reported: slice
     ) -> Solution:
         sharp = math.prod(clip.size) <= self.sharp_pixels
-        return self.split(Scene.build(clip, track, atlas, self.memory, state, reported, sharp))
+        given = self.memory, state, reported, sharp, self.finds_objects
+        return self.split(Scene.build(clip, track, atlas, *given))
 
 
 def _member(

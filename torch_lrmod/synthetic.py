@@ -88,7 +88,7 @@ def moving_objects(
 def _backdrop(
     length: int, size: tuple[int, int], channels: int, pan: tuple[float, float], seed: int
 ) -> Tensor:
-    shifts = (torch.arange(length) - length // 2)[:, None] * torch.tensor(pan)
+    shifts = (torch.arange(length) - length // 2)[:, None] * torch.tensor(pan, dtype=torch.float32)
     across, down = (2 * shifts.abs().amax(0).ceil().long() + 4).tolist()
     scene = landscape((size[0] + down, size[1] + across), channels, seed)
     return warp(scene, affine.translation(shifts)[None], size)

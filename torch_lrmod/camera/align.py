@@ -10,7 +10,7 @@ from ..functional.filters import mean_pool
 from ..fusing import fused
 from . import affine
 from .links import as_images, landmarks_of, link_neighbours, plainly_still, relink
-from .register import Landmarks, coarse_texture, phase_correlate, texture
+from .register import Landmarks, coarse_texture, equalise, phase_correlate, texture
 from .track import Track
 
 _SMALLEST_SIDE = 24  # below this, a frame has too few pixels to register
@@ -28,11 +28,13 @@ class Align(nn.Module):
     Args:
         key_spacings: frames between key frames, in each round of refinement. The first is short, so
             that what slow objects add to the rough chain is still small enough to be undone.
+        large_objects: keep those from outvoting a faint scene. Against an empty sky that would
+            raise the sensor's fixed pattern instead.
     """
 
-    def __init__(self, key_spacings: tuple[int, ...] = (2, 8)) -> None:
+    def __init__(self, key_spacings: tuple[int, ...] = (2, 8), large_objects: bool = False) -> None:
         super().__init__()
-        self.key_spacings = key_spacings
+        self.key_spacings, self.large_objects = key_spacings, large_objects
 
     @torch.no_grad()
     def forward(self, clip: Clip, before: Tensor | None = None, *, ask: bool = False) -> Track:
@@ -59,12 +61,13 @@ class Align(nn.Module):
 
         fine = texture(luma, weight)
         to_fine = affine.unpool(fine.shape[2:], 2, fine)
-        poses, shots = link_neighbours(coarse, luma)
+        patterns = equalise(coarse) if self.large_objects else coarse
+        poses, shots = link_neighbours(coarse, patterns, luma)
         poses = affine.conjugate(poses, to_fine)
         for spacing in self.key_spacings:
             poses, near = self.refine_on_keys(fine, poses, shots, spacing)
         # Slow objects drag a chain of neighbours along. A direct guess is immune to that.
-        shifts = affine.translation(phase_correlate(coarse, coarse[:, hub])).flatten(0, 1)
+        shifts = affine.translation(phase_correlate(patterns, patterns[:, hub])).flatten(0, 1)
         direct = affine.conjugate(on_hub.refine(as_images(coarse), shifts, 4, zoom=0.1), to_fine)
         poses, far = self.refine_on_hub(fine, poses, shots, hub, direct)
 

@@ -31,15 +31,14 @@ def plainly_still(images: Tensor, on_hub: Landmarks) -> Tensor:
     return ((matched > 0.2) & (drift.abs().amax((1, 2)) < 0.1)).view(images.shape[:2]).all(1)
 
 
-def link_neighbours(images: Tensor, luma: Tensor) -> tuple[Tensor, Tensor]:
-    """Rough poses and the shots, from textures ``(B, T, H, W)`` and the luma they came from."""
+def link_neighbours(images: Tensor, patterns: Tensor, luma: Tensor) -> tuple[Tensor, Tensor]:
+    """Rough poses and the shots, from textures, their form to correlate, and their luma."""
     time = torch.arange(images.shape[1], device=images.device)
     # A missing or blank frame is stepped over, or it would break the chain.
     usable = images.abs().mean((2, 3)) > 0.02
     previous = F.pad(running_max(time * usable, 1)[:, :-1], (1, 0))
-    references = take(images, previous)
-    landmarks = Landmarks.find(as_images(references), 256)
-    maps = affine.translation(phase_correlate(images, references)).flatten(0, 1)
+    landmarks = Landmarks.find(as_images(take(images, previous)), 256)
+    maps = affine.translation(phase_correlate(patterns, take(patterns, previous))).flatten(0, 1)
     maps = landmarks.refine(as_images(images), maps, 3)
     match = (1 - landmarks.mismatch(as_images(images), maps, 2)).relu().mean((1, 2)).view_as(usable)
 

@@ -36,6 +36,11 @@ def coarse_texture(luma: Tensor, weight: Tensor) -> Tensor:
     return texture(mean_pool(blur(luma), 2), mean_pool(weight, 2))
 
 
+def equalise(textures: Tensor) -> Tensor:
+    """At one contrast everywhere, the larger part wins a correlation, however faint it is."""
+    return blur(blur(textures * textures), 2).add_(1e-3).rsqrt_().mul_(textures)
+
+
 def phase_correlate(images: Tensor, references: Tensor) -> Tensor:
     """The whole-pixel shifts ``(..., 2)`` that take each reference's points to its image's."""
     height, width = images.shape[-2:]

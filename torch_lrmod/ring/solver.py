@@ -68,6 +68,7 @@ class TensorRingTV(SceneSolver):
 
     paper: ClassVar[Callable[..., Solver]] = PaperTensorRingTV  # the published model and settings
     sharp_pixels = 1 << 20  # the masks do not depend on it, and in colour it takes much memory
+    finds_objects = True
 
     def __init__(
         self,
