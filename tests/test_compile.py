@@ -2,6 +2,7 @@ import os
 
 import pytest
 import torch
+import torch._inductor.metrics
 from scenes import assert_same_scores, busy_clip
 from torch_lrmod.unrolled import LowRankLayer, RobustCURNet, TensorRingTVNet
 
@@ -72,6 +73,16 @@ def test_generated_code_matches_eager_for_the_filters_that_are_written_for_it():
 
     x = torch.randn(3, 17, 21)
     torch.testing.assert_close(Compiler(None, "inductor").compile(work)(x), work(x))
+
+
+def test_a_solver_gives_the_same_masks_from_generated_code(make_default):
+    video, solver = busy_clip(9, (24, 32)), make_default(iterations=1, align=False)
+    expected, kernels = solver(video), torch._inductor.metrics.generated_kernel_count
+    solver.compile()
+    with torch.compiler.config.patch(force_disable_caches=True):
+        assert_same_scores(solver(video), expected)
+    assert expected.mask.any()
+    assert torch._inductor.metrics.generated_kernel_count > kernels
 
 
 @pytest.mark.parametrize("align", [False, True])

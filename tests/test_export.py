@@ -11,8 +11,6 @@ from torch_lrmod.unrolled import LowRankLayer, RobustCURNet, TensorRingTVNet, ex
 from torch_lrmod.functional.filters import running_max
 from torch_lrmod.functional.linalg import eliminate
 
-pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
-
 SIZE = 40, 52
 
 
@@ -42,4 +40,6 @@ def test_a_pretrained_network_runs_in_onnxruntime(kind, channels, pan, tmp_path)
     session = onnxruntime.InferenceSession(tmp_path / "net.onnx")
     out, expected = torch.tensor(session.run(None, {"clips": video.numpy()})[0]), layer(video)
     assert torch.isclose(out, expected, rtol=0.02, atol=0.02).float().mean() > 0.998
-    assert (expected[:, 0] > 0).any()
+    mask, expected_mask = out[:, 0] > 0, expected[:, 0] > 0
+    assert expected_mask.sum() >= 10
+    assert (mask != expected_mask).sum() <= 0.005 * expected_mask.sum()
