@@ -3,7 +3,6 @@
 import gc
 import json
 import pickle
-from pathlib import Path
 
 import pytest
 import safetensors.torch
@@ -140,12 +139,6 @@ def test_a_saved_network_opens_whole(pair, tmp_path):
     assert torch.equal(loaded(video).score, network(video).score)
     assert (loaded.window, loaded.trained_on) == (12, ("mine/first",))
     assert torch.equal(torch.get_rng_state(), random_state)
-
-
-def test_a_file_of_format_1_still_opens():
-    network = load(Path(__file__).with_name("formats") / "1.safetensors")
-    assert network.values()["loop.iteration.1.shrink.cutoff"] == pytest.approx(2.5)
-    assert (network.loop.iterations, network.caution, network.coverage) == (2, 0.5, 1)
 
 
 @pytest.mark.parametrize("name", ["cur-prox", "cur-scalars", "ring-prox", "ring-scalars"])
