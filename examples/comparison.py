@@ -10,13 +10,14 @@ from typing import Any
 
 import torch
 from lightning import LightningModule, Trainer, seed_everything
-from scipy import ndimage
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, RandomSampler
 from torch_lrmod.training import Label, Simulator, data
 from torch_lrmod.training.report import table
 from torch_lrmod.training.simulator import seeded
 from torch_lrmod.unrolled import LowRankLayer, RobustCURNet
+
+from torch_lrmod.boxes import connected_parts
 
 LENGTH, KEY, SIDE, BATCH = 32, 16, 128, 4
 Clip = tuple[Tensor, Tensor]  # (1, T, H, W), standardised; the key frame's labels, (H, W)
@@ -67,8 +68,7 @@ class Model(LightningModule):
 
 def boxes_of(labels: Tensor, margin: int = 0) -> Tensor:
     """Each target's ``x0, y0, x1, y1`` in a frame's labels, as torchvision has them."""
-    parts = ndimage.find_objects(ndimage.label(_on_targets(labels).cpu().numpy())[0])
-    boxes = torch.tensor([(x.start, y.start, x.stop, y.stop) for y, x in parts])
+    boxes = torch.tensor(connected_parts(_on_targets(labels).cpu().numpy()).boxes)
     return (boxes + margin * torch.tensor([-1.0, -1, 1, 1])).to(labels.device)
 
 

@@ -69,7 +69,7 @@ def test_segment(tmp_path, model, least_f):
         (["detect", "frames", "--rank", "50"], "rank: expected at most 12"),
         (["segment", "frames", "--ranks", "1,2"], "ranks: expected one number or 4"),
         (["segment", "frames", "--model", "paper", "--align", "on"], "--align does not apply"),
-        (["detect", "frames", "--model", "learned", "--threshold", "9"], "--threshold does not"),
+        (["detect", "frames", "--threshold", "9"], "weights fix it; add --model classic"),
         (["detect", "frames", "--model", "ring-prox"], "TensorRingTVNet, which does not find"),
         (["detect", "frames", "--model", "absent.ckpt"], "absent.ckpt: no such file"),
         (["detect", "frames", "--device", "abacus"], "--device abacus"),
@@ -82,11 +82,6 @@ def test_a_fault_is_one_line_and_writes_nothing(frames, monkeypatch, capsys, wor
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not (frames.parent / "out").exists()
-
-
-def test_an_option_that_weights_fix_picks_the_classic_model(frames, tmp_path):
-    assert lrmod("detect", frames, "-o", tmp_path / "out", "--threshold", 8) == 0
-    assert json.loads((tmp_path / "out/run.json").read_text())["model"] == "classic"
 
 
 def test_demo_runs_as_a_program(tmp_path):

@@ -1,3 +1,4 @@
+import copy
 import os
 
 import pytest
@@ -40,8 +41,9 @@ def test_a_learning_layer_compiles_as_one_graph(kind, device):
 def test_the_compile_method_compiles_and_changes_no_result(make_practical):
     video, solver, graphs = busy_clip(), make_practical(), []
     expected = solver(video)
-    solver.compile(backend=lambda graph, inputs: graphs.append(graph) or graph)
+    solver.compile(backend=lambda graph, inputs: graphs.append(graph) or graph, fullgraph=True)
     assert_same_scores(solver(video), expected)
+    assert_same_scores(copy.deepcopy(solver)(video), expected)
     assert len(graphs) >= 3
 
 

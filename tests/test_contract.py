@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenes import assert_same_scores, busy_clip, f_measure
 from skimage.measure import label, regionprops
-from torch_lrmod.unrolled import RobustCURNet
+from torch_lrmod.unrolled import Network, RobustCURNet
 
 from torch_lrmod import RobustCUR, TensorRingTV, detections
 from torch_lrmod.synthetic import moving_objects, small_targets
@@ -268,3 +268,22 @@ for solver in (torch_lrmod.RobustCUR(), torch_lrmod.TensorRingTV()):
     solver(torch.rand(5, 30, 30))
 """
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+def test_stages_are_the_results_of_shorter_loops(make_solver):
+    video, solver = busy_clip(), make_solver()
+    results = solver.stages(video)
+    assert [int(x.iterations) for x in results] == list(range(1, solver.loop.iterations + 1))
+    assert torch.equal(results[-1].score, solver(video).score)
+    assert not torch.equal(results[0].background, results[-1].background)
+    if not isinstance(solver, Network):
+        assert torch.equal(results[1].score, make_solver(iterations=2)(video).score)
+
+
+@pytest.mark.parametrize("window", [12, 100])
+def test_a_call_can_give_only_some_frames(make_solver, window):
+    video, solver = busy_clip(), make_solver(window=window)
+    some, whole = solver(video, frames=slice(-5, -2)), solver(video)
+    for name in ("background", "score"):
+        torch.testing.assert_close(getattr(some, name), getattr(whole, name)[:, :, -5:-2])
+    assert torch.equal(some.motion, whole.motion[:, -5:-2])

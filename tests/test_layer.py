@@ -232,3 +232,10 @@ def test_ddp_finds_no_unused_value(make_learner, tmp_path):
     finally:
         torch.distributed.destroy_process_group()
     assert all(value.grad is not None for value in model.parameters())
+
+
+@pytest.mark.parametrize("options", [{}, {"frames": -1, "carry": True}])
+def test_the_solvers_hooks_run(options):
+    solver = RobustCUR()
+    solver.register_forward_hook(lambda _, given, out: out._replace(score=0 * out.score + 7))
+    assert (LowRankLayer(solver, 1, ("score",), **options)(busy_clip()) == 7).all()

@@ -15,7 +15,7 @@ from torch_lrmod.training.data import DAUB, UCSD, CDnet, Drone
 from torch_lrmod.unrolled import RobustCURNet, TensorRingTVNet, load, save, saving
 from torch_lrmod.unrolled.trails import Trails, grouped, shake
 
-from torch_lrmod import HalfShrink, RobustCUR, TensorRingTV
+from torch_lrmod import HalfShrink, RobustCUR, TensorRingTV, TTVShrink
 from torch_lrmod.trees import leaves
 
 PAIRS = {
@@ -250,3 +250,14 @@ def test_weights_that_are_not_finite_are_neither_saved_nor_loaded(tmp_path, valu
     safetensors.torch.save_file(network.state_dict(), path, {saving.KEY: saving.describe(network)})
     with pytest.raises(ValueError, match=r"net\.safetensors: prox\.leave\.bias holds NaN"):
         load(path)
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_a_replaced_step_runs_in_every_stage(tied):
+    video, solver, network = busy_clip(), TensorRingTV(), TensorRingTVNet(tied=tied)
+    before = network(video).score
+    solver.loop.iteration.smooth = TTVShrink(0.05, steps=2)
+    network.loop.iteration.smooth = TTVShrink(0.05, steps=2)
+    assert torch.equal(network(video).score, solver(video).score)
+    assert not torch.equal(network(video).score, before)
+    assert sum(name.endswith("smooth.weight") for name in network.values()) == (1 if tied else 3)

@@ -44,13 +44,12 @@ def framewise(function: Callable[..., Value], video: Tensor, *others: Any) -> Va
     """
     length = video.shape[-3]
     runs = blocks(length, video, weight=4)
+    return concatenate((function(*crop((video, *others), run, length)) for run in runs), length)
 
-    def cut(run: slice) -> tuple[Any, ...]:
-        return map_tensors(
-            lambda x: x[..., run, :, :] if x.shape[-3:-2] == (length,) else x, (video, *others)
-        )
 
-    return concatenate((function(*cut(run)) for run in runs), length)
+def crop(tree: Value, frames: slice, length: int) -> Value:
+    """Some frames of each ``(..., T, H, W)`` tensor of this length. Others serve for all frames."""
+    return map_tensors(lambda x: x[..., frames, :, :] if x.shape[-3:-2] == (length,) else x, tree)
 
 
 def concatenate(runs: Iterable[Value], length: int) -> Value:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from .blocks import blocks
+from .blocks import blocks, crop
 from .functional.cur import sample_evenly, sample_scattered
 from .functional.filters import mean_pool
 from .functional.robust import quantiles
@@ -139,8 +139,7 @@ class Clip(NamedTuple):
         return torch.cat([luma + red, green, luma + blue], 1)
 
     def crop(self, frames: slice) -> "Clip":
-        valid = None if self.valid is None else self.valid[:, :, frames]
-        return self._replace(video=self.video[:, :, frames], valid=valid)
+        return crop(self, frames, self.length)
 
     def band(self, rows: slice) -> "Clip":
         valid = None if self.valid is None else self.valid[..., rows, :]

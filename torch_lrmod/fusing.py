@@ -7,8 +7,8 @@ Its loops over blocks of frames then stay in Python, so that each block stays in
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import cache, wraps
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
@@ -22,17 +22,23 @@ _INDUCTOR_OPTIONS: dict[str, Any] = {
 }
 
 
-class Compiler(NamedTuple):
-    """Arguments for ``torch.compile``."""
+class Compiler:
+    """Arguments for ``torch.compile``, and the pieces that have been compiled with them."""
 
-    mode: str | None
-    backend: Any
+    def __init__(self, mode: str | None = None, backend: Any = "inductor", **others: Any) -> None:
+        # Symbolic sizes would make these long stencil graphs far slower to compile.
+        self.arguments = {"mode": mode, "backend": backend, "dynamic": False} | others
+        if backend == "inductor" and mode is None:
+            self.arguments["options"] = _INDUCTOR_OPTIONS | (others.get("options") or {})
+        self.pieces: dict[Callable[..., Any], Callable[..., Any]] = {}
 
     def compile(self, function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
-        ours = self.backend == "inductor" and self.mode is None
-        options = _INDUCTOR_OPTIONS if ours else None
-        # Symbolic sizes would make these long stencil graphs far slower to compile.
-        return torch.compile(function, dynamic=False, options=options, **self._asdict())
+        if function not in self.pieces:
+            self.pieces[function] = torch.compile(function, **self.arguments)
+        return self.pieces[function]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"pieces": {}}
 
 
 _current: ContextVar[Compiler | None] = ContextVar("compiler", default=None)
@@ -56,13 +62,12 @@ def _using(compiler: Compiler | None) -> Iterator[None]:
 
 def fused(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
     """Mark a function as a piece that ``solver.compile()`` compiles."""
-    compiled = cache(lambda compiler: compiler.compile(function))
 
     @wraps(function)
     def dispatch(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
         if torch.compiler.is_compiling() or (compiler := _current.get()) is None:
             return function(*args, **kwargs)
-        return compiled(compiler)(*args, **kwargs)
+        return compiler.compile(function)(*args, **kwargs)
 
     return dispatch
 

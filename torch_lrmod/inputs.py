@@ -50,6 +50,14 @@ def check_length(length: int, fewest: int = FEWEST_FRAMES) -> None:
         )
 
 
+def pick_frames(frames: slice, length: int) -> slice:
+    """A run of a clip's frames, with both its ends counted from the start."""
+    start, stop, step = frames.indices(length)
+    if start >= stop or step != 1:
+        raise ValueError(f"frames: {frames} picks none of a clip of {length}, or has a step")
+    return slice(start, stop)
+
+
 def fit_rank(name: str, rank: int | None, default: int, most: int, reason: str) -> int:
     """An explicit rank, checked, or the default, shrunk to fit."""
     if rank is None:

@@ -1,9 +1,7 @@
 """Sparing a CPU its page faults: on fresh small pages they cost several times the arithmetic."""
 
-import ctypes
 import math
 import mmap
-import platform
 import sys
 from contextlib import suppress
 from functools import cache
@@ -12,8 +10,6 @@ import torch
 from torch import Tensor
 
 _HUGE_PAGE = 1 << 21
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
-_MOST_KEPT = 512 << 20
 _LARGEST_RECYCLED = 31 << 20  # glibc learns from none above 32 MiB
 
 
@@ -37,11 +33,3 @@ def allocate(like: Tensor, shape: tuple[int, ...]) -> Tensor:
 def recycle_temporaries() -> None:
     """glibc hands the pages of a large block back at once, until it has seen a larger one freed."""
     torch.empty(_LARGEST_RECYCLED, dtype=torch.uint8, device="cpu")
-
-
-def keep_freed_memory() -> None:
-    """Raise, for the whole process, the 64 MiB of freed memory that glibc keeps for reuse."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_RECYCLED)
-        libc.mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT)

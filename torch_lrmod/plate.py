@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from .blocks import crop
 from .camera import affine
 from .camera.atlas import Atlas, canvas_size
 from .camera.sheet import Sheet
@@ -25,7 +26,7 @@ class View(NamedTuple):
     offset: Tensor
 
     def crop(self, frames: slice) -> "View":
-        return View(*(x if x.shape[2] == 1 else x[:, :, frames] for x in self))
+        return crop(self, frames, self.gain.shape[2])
 
     def render(self) -> Tensor:
         """The empty scene as these frames would show it."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from .blocks import concatenate
+from .blocks import concatenate, crop
 
 
 class State(NamedTuple):
@@ -63,3 +63,9 @@ def join(results: Iterable[Result], length: int) -> Result:
             yield last[:_PER_FRAME]
 
     return Result._make(concatenate(runs(), length) + last[_PER_FRAME:])
+
+
+def select(result: Result, frames: slice) -> Result:
+    """The result for some of its frames."""
+    kept = crop(result[:_PER_FRAME], frames, result.score.shape[2])
+    return Result._make(kept + result[_PER_FRAME:])

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
@@ -11,10 +11,9 @@ from torch import Tensor, nn
 from .camera import affine
 from .clip import Clip
 from .fusing import Compiler, fusing
-from .inputs import FEWEST_FRAMES, as_batch, check_length
+from .inputs import FEWEST_FRAMES, as_batch, check_length, pick_frames
 from .loop import Convergence, Loop
-from .pages import keep_freed_memory
-from .result import Result, State, join
+from .result import Result, State, join, select
 from .trees import map_tensors
 from .values import check_count, tether
 from .windows import Schedule
@@ -78,7 +77,12 @@ class Solver(nn.Module):
         self.features = features
 
     def forward(
-        self, video: Tensor, *, valid: Tensor | None = None, state: State | None = None
+        self,
+        video: Tensor,
+        *,
+        valid: Tensor | None = None,
+        state: State | None = None,
+        frames: slice = slice(None),
     ) -> Result:
         """Split a video of any length.
 
@@ -86,20 +90,47 @@ class Solver(nn.Module):
             video: ``(B, C, T, H, W)`` or one grey clip ``(T, H, W)``, of any type and units.
             valid: false where pixels are missing, as non-finite ones always are.
             state: from the result for the frames just before these.
+            frames: the run of frames to give results for. The others are only context.
         """
-        frames, valid = as_batch(video, valid)
-        length = frames.shape[2]
+        clips, valid = as_batch(video, valid)
+        length = clips.shape[2]
         check_length(length, FEWEST_FRAMES if state is None else 1)
-        result = join(self.run_all(frames, valid, state), length)
+        wanted = pick_frames(frames, length)
+        if state is None and length <= self.window:  # then only those are split and scored
+            result = join(self.run(clips, valid, None, wanted), wanted.stop - wanted.start)
+        else:
+            result = select(join(self.run_all(clips, valid, state), length), wanted)
         return unbatch(result) if video.ndim == 3 else result
 
-    def compile(self, *, mode: str | None = None, backend: Any = "inductor") -> None:
+    def stages(self, video: Tensor, **options: Any) -> list[Result]:
+        """Each stage's result, in order: what a call would give if the loop ended there.
+
+        The ``options`` are a call's. The solver is run once for each stage.
+        """
+        results = []
+        for count in range(1, self.loop.iterations + 1):
+            with self.cut_to(count):
+                results.append(self(video, **options))
+        return results
+
+    @contextmanager
+    def cut_to(self, stages: int) -> Iterator[None]:
+        """Within this block, run only the first stages."""
+        before = self.loop.iterations
+        if check_count("stages", stages) > before:
+            raise ValueError(f"stages: expected at most {before}, got {stages}")
+        self.loop.iterations = stages
+        try:
+            yield
+        finally:
+            self.loop.iterations = before
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
         """Take the fastest path from now on. Each piece compiles on its first call at a shape.
 
-        On Linux this also lets the process keep up to 512 MiB of freed memory for reuse.
+        The arguments are ``torch.compile``'s.
         """
-        keep_freed_memory()
-        self.compiler = Compiler(mode, backend)
+        self.compiler = Compiler(*args, **kwargs)
 
     def run_all(self, video: Tensor, valid: Tensor | None, state: State | None) -> Iterator[Result]:
         schedule, length, done = Schedule(self.window, self.window - 1), video.shape[2], 0

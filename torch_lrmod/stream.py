@@ -1,6 +1,6 @@
 """Running a solver on frames as they arrive."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import torch
 from torch import Tensor
@@ -73,6 +73,12 @@ class Stream:
             start = piece.stop
             if self._received == due:
                 yield from self._solve(last=False)
+
+    def run(self, pieces: Iterable[tuple[Tensor, Tensor | None]]) -> Iterator[Result]:
+        """A whole video, from runs of frames that each come with their ``valid``, or ``None``."""
+        for frames, valid in pieces:
+            yield from self.feed(frames, valid)
+        yield from self.drain()
 
     def drain(self) -> Iterator[Result]:
         """:meth:`flush`, yielding a few frames at a time."""

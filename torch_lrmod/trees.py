@@ -4,23 +4,20 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map
 
 Tree = TypeVar("Tree")
 
 
 def map_tensors(function: Callable[..., Tensor], first: Tree, *others: Tree) -> Tree:
     """Map over nested tuples of the same form. What is not a tensor is kept from the first."""
-    node: Any = first
-    if isinstance(node, Tensor):
-        node = function(node, *others)
-    elif isinstance(node, tuple):
-        children = [map_tensors(function, *items) for items in zip(node, *others, strict=True)]
-        node = type(node)(*children) if hasattr(node, "_fields") else tuple(children)
-    return node
+
+    def at_leaf(leaf: Any, *peers: Any) -> Any:
+        return function(leaf, *peers) if isinstance(leaf, Tensor) else leaf
+
+    return tree_map(at_leaf, first, *others)
 
 
 def leaves(tree: object) -> list[Tensor]:
     """The tensors in nested tuples."""
-    if isinstance(tree, tuple):
-        return [leaf for item in tree for leaf in leaves(item)]
-    return [tree] if isinstance(tree, Tensor) else []
+    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)]

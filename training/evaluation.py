@@ -1,7 +1,7 @@
 """Judging a solver on whole videos, each set by its own protocol."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -48,7 +48,7 @@ def judge(
 ) -> Verdict:
     """Stream a video through a solver, as the command line does."""
     metrics, start = _metrics(recording), 0
-    for result in _results(solver, recording, device):
+    for result in Stream(solver).run((run.to(device), None) for run in recording.runs()):
         score, mask = result.score.cpu(), result.mask.cpu()
         frames = range(start, start := start + score.shape[2])
         labels = recording.labels(frames, (score.shape[3], score.shape[4]))
@@ -119,10 +119,3 @@ def _metrics(recording: Recording) -> dict[str, Metric]:
         "auc_": ROC3D(guard, **local),
     }
     return metrics | {"iou": IoU(**local)} if outlined else metrics
-
-
-def _results(solver: Solver, recording: Recording, device: torch.device) -> Iterator[Result]:
-    stream = Stream(solver)
-    for frames in recording.runs():
-        yield from stream.feed(frames.to(device))
-    yield from stream.drain()

@@ -7,6 +7,8 @@ from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
+from tabulate import tabulate
+
 from .. import plot
 from ..files import whole_file, write_whole
 from .evaluation import HEADLINES, Figures, Verdict, pooled, summarise
@@ -50,11 +52,8 @@ def distinct(names: Iterable[str]) -> list[str]:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """In Markdown, with the columns lined up."""
-    lines = [list(header), *map(list, rows)]
-    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-    padded = ([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])] for line in lines)
-    return "\n".join(f"| {' | '.join(line)} |" for line in padded)
+    sides = ["left", *["right"] * (len(header) - 1)]
+    return tabulate(rows, header, "pipe", colalign=sides, disable_numparse=True)
 
 
 def number(name: str, value: float | None) -> str:

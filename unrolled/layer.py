@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from ..cur.paper import PaperRobustCUR
 from ..cur.solver import RobustCUR
-from ..inputs import as_batch, check_length
-from ..result import Result, join
+from ..inputs import as_batch, pick_frames
+from ..result import Result
 from ..solver import Solver
 from ..values import check_count
 
@@ -91,22 +91,13 @@ class LowRankLayer(nn.Module):
     def _wanted(self, length: int) -> slice:
         frames = self.frames
         span = frames if isinstance(frames, slice) else slice(frames, frames + 1 or None)
-        start, stop, _ = span.indices(length)
-        if start >= stop:
-            raise ValueError(f"frames: {frames} picks none of a clip of {length}")
-        return slice(start, stop)
+        return pick_frames(span, length)
 
     def _solve(self, clips: Tensor, frames: slice) -> Result:
         if self.carry:
             clips, own = self._with_past(clips), clips.shape[2]
             frames = slice(*(edge + clips.shape[2] - own for edge in (frames.start, frames.stop)))
-        if clips.shape[2] <= self.solver.window:
-            check_length(clips.shape[2])
-            # Only the frames that are wanted are split and scored.
-            return join(self.solver.run(clips, None, None, frames), frames.stop - frames.start)
-        result = self.solver(clips)
-        images = {name: getattr(result, name) for name in Result._fields[:5]}
-        return result._replace(**{k: x[:, :, frames] for k, x in images.items() if x is not None})
+        return self.solver(clips, frames=frames)
 
     def _with_past(self, clips: Tensor) -> Tensor:
         past, room = clips[:, :, :0] if self.past is None else self.past, self.solver.window

@@ -1,13 +1,11 @@
 """What makes a solver a network."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from fnmatch import fnmatch
 from typing import Any, ClassVar, Literal, Self
 
 from ..solver import Solver
-from ..values import Positive, check_count
+from ..values import Positive
 from .prox import Prox
 from .stages import Stages
 
@@ -61,17 +59,6 @@ class Network(Solver):
             for module in matches:
                 module.requires_grad_(False)
         return self
-
-    @contextmanager
-    def cut_to(self, stages: int) -> Iterator[None]:
-        """Within this block, run only the first stages."""
-        if check_count("stages", stages) > self.config["stages"]:
-            raise ValueError(f"stages: expected at most {self.config['stages']}, got {stages}")
-        before, self.loop.iterations = self.loop.iterations, stages
-        try:
-            yield
-        finally:
-            self.loop.iterations = before
 
 
 class Pretrained(Network):

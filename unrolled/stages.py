@@ -1,12 +1,25 @@
 """A solver's loop, unrolled."""
 
 import copy
+from typing import Any
 
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from ..fusing import fusing
 from ..loop import Current, Loop
+
+
+class Untied(nn.ModuleList):
+    """An iteration for each stage. Setting one of their steps here sets a copy of it in each."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        stages = list(self) if "_modules" in vars(self) else []
+        if stages and not hasattr(self, name) and hasattr(stages[0], name):
+            for index, stage in enumerate(stages):
+                setattr(stage, name, copy.deepcopy(value) if index else value)
+        else:
+            super().__setattr__(name, value)
 
 
 class Stages(Loop):
@@ -18,7 +31,7 @@ class Stages(Loop):
 
     def __init__(self, loop: Loop, tied: bool) -> None:
         copies = (copy.deepcopy(loop.iteration) for _ in range(loop.iterations))
-        iteration = loop.iteration if tied else nn.ModuleList(copies)
+        iteration = loop.iteration if tied else Untied(copies)
         super().__init__(iteration, loop.iterations, loop.tolerance)
         self.checkpointing = False
 

@@ -41,6 +41,11 @@ def sight_lines(
     ``stride``, only the frame's lattice of that spacing is computed.
     """
     maps = maps * affine.pair(2 / max(1, source[1] - 1), 2 / max(1, source[0] - 1), maps)[:, None]
+    return pixel_places(maps, size, stride)
+
+
+def pixel_places(maps: Tensor, size: Sequence[int], stride: int = 1) -> Tensor:
+    """Where maps ``(B, K, 2, 3)`` send each pixel of a frame, as ``(B, K, H, W, 2)``."""
     y, x = (
         torch.arange(stride // 2, n, stride, dtype=maps.dtype, device=maps.device) - (n - 1) / 2
         for n in size

@@ -20,7 +20,7 @@ SOLVER_OPTIONS = (
     "window",
 )
 _MODELS = "learned, scalars, classic, paper, or the path of weights or of a checkpoint"
-_CLASSIC = "; makes `classic` the default model"
+_CLASSIC = "; not for a network"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -78,7 +78,7 @@ def _add_video_command(parser: argparse.ArgumentParser) -> "argparse._ArgumentGr
         "input", type=Path, help="a video, a folder or glob of frames, a TIFF stack or a .npy array"
     )
     add("-o", "--out", type=Path, required=True, help="output folder")
-    add("--model", help=f"{_MODELS} (default: learned)")
+    add("--model", default="learned", help=f"{_MODELS} (default: learned)")
     add("--device", help="default: a GPU if there is one")
     add("--delay", type=int, help="the most frames by which a result may lag")
     add(

@@ -18,11 +18,6 @@ _SHIPPED = {"learned": "prox", "scalars": "scalars"}
 _LEARNED_OPTIONS = {"iterations", "smoothness", "threshold", "tolerance"}  # that weights fix
 
 
-def default_model(options: dict[str, Any]) -> str:
-    """The most accurate model that takes these options."""
-    return "classic" if options.keys() & _LEARNED_OPTIONS else "learned"
-
-
 def build_solver(task: str, model: str, options: dict[str, Any]) -> Solver:
     """For ``"targets"`` or ``"objects"``, by a model's name or the path of its weights."""
     classic, network = _FAMILIES[task]
@@ -30,7 +25,8 @@ def build_solver(task: str, model: str, options: dict[str, Any]) -> Solver:
         make = classic if model == "classic" else classic.paper
         _refuse(options.keys() - inspect.signature(make).parameters.keys(), model)
         return make(**options)
-    _refuse(options.keys() & _LEARNED_OPTIONS, model)
+    advice = ", whose weights fix it; add --model classic"
+    _refuse(options.keys() & _LEARNED_OPTIONS, model, advice)
     source = f"{network.shipped_as}-{_SHIPPED[model]}" if model in _SHIPPED else model
     solver = load(source, **options)
     if not isinstance(solver, (network, network.paper)):
@@ -46,6 +42,6 @@ def find_device(name: str | None) -> torch.device:
         raise ValueError(f"--device {name}: {str(error).splitlines()[0]}") from error
 
 
-def _refuse(names: set[str], model: str) -> None:
+def _refuse(names: set[str], model: str, advice: str = "") -> None:
     for name in sorted(names):
-        raise ValueError(f"--{name} does not apply to --model {model}")
+        raise ValueError(f"--{name} does not apply to --model {model}{advice}")

@@ -23,7 +23,7 @@ from .arguments import SOLVER_OPTIONS
 from .claims import numbered
 from .compiling import Compiling
 from .folder import OutputFolder, Settings
-from .models import build_solver, default_model, find_device
+from .models import build_solver, find_device
 
 Run = tuple[Tensor, Tensor | None]  # frames and, if some are missing, which are valid
 Spans = list[list[int]]  # of frames: the first and the last of each
@@ -34,11 +34,10 @@ _SPANS_SHOWN = 8
 
 
 def process(options: Namespace) -> None:
-    device, given = find_device(options.device), _solver_options(options)
-    model = options.model or default_model(given)
+    device, model, given = find_device(options.device), options.model, _solver_options(options)
     stream = Stream(build_solver(_TASKS[options.command], model, given).to(device), options.delay)
     missing: Spans = []
-    settings = {**vars(options), "model": model, "device": device, "delay": stream.delay}
+    settings = {**vars(options), "device": device, "delay": stream.delay}
     settings["missing_frames"] = missing
     out = OutputFolder(options.out, "run.json", lambda _, earlier: _claims(earlier))
     claims = _claims(settings)
@@ -52,7 +51,7 @@ def process(options: Namespace) -> None:
         bar = enter(tqdm(total=footage.expected, unit="frame", leave=False, disable=None))
         runs = _read_ahead(footage, missing, enter(ThreadPoolExecutor(1)))
         compiling = Compiling(stream.solver, options.compile, device)
-        results = _results(stream, runs, compiling, footage.expected)
+        results = map(_for_writers, stream.run(_for_solver(runs, compiling, footage.expected)))
         first = next(results)  # most bad input fails here, before anything is written
         folder = enter(out.open(claims, settings))
         writers = [enter(writer) for writer in _writers(options, footage, folder)]
@@ -101,20 +100,17 @@ def _describe(missing: Spans) -> str:
     return f"; the video is damaged, and {count} treated as missing: {shown} (see run.json)"
 
 
-def _results(
-    stream: Stream, runs: Iterator[Run], compiling: Compiling, length: int | None
-) -> Iterator[Result]:
-    """Results on the CPU. A video that does not tell its ``length`` is judged by what has come."""
+def _for_solver(runs: Iterator[Run], compiling: Compiling, length: int | None) -> Iterator[Run]:
+    """Runs on its device. A video that does not tell its ``length`` is judged by what has come."""
+    count = 0
+    for clip, valid in runs:
+        count += clip.shape[2]
+        compiling.expect((length or count) * clip.shape[3] * clip.shape[4])
+        yield clip.to(compiling.device), valid
 
-    def solve() -> Iterator[Result]:
-        count = 0
-        for clip, valid in runs:
-            count += clip.shape[2]
-            compiling.expect((length or count) * clip.shape[3] * clip.shape[4])
-            yield from stream.feed(clip.to(compiling.device), valid)
-        yield from stream.drain()
 
-    return (map_tensors(Tensor.cpu, result._replace(state=None, factors=())) for result in solve())
+def _for_writers(result: Result) -> Result:
+    return map_tensors(Tensor.cpu, result._replace(state=None, factors=()))
 
 
 def _claims(settings: Settings) -> list[str]:

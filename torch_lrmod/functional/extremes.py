@@ -4,6 +4,8 @@ On a CPU torch's own takes over half of a training step, in boolean masks. The v
 gradients here are the same.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -16,9 +18,12 @@ def smaller(a: Tensor, b: Tensor) -> Tensor:
     return _blend(a, b, a, b) if _learning_on_cpu(a, b) else torch.minimum(a, b)
 
 
-def confine(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
-    """``x.clamp(low, high)``, which may overwrite ``x``."""
-    return smaller(larger(x, low), high) if learning(x, high) else x.clamp_(low, high)
+def confine(x: Tensor, low: Tensor | float, high: Tensor | float, *, reuse: bool = False) -> Tensor:
+    """``x.clamp(low, high)``. With ``reuse`` it may overwrite ``x``."""
+    if isinstance(low, Tensor) and isinstance(high, Tensor) and learning(x, high):
+        return smaller(larger(x, low), high)
+    clamp: Callable[..., Tensor] = x.clamp_ if reuse else x.clamp
+    return clamp(low, high)
 
 
 def learning(*tensors: Tensor) -> bool:

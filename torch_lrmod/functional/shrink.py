@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..fusing import stored
-from .extremes import larger, learning, smaller
+from .extremes import confine
 
 
 def soft_shrink(x: Tensor, threshold: Tensor | float) -> Tensor:
@@ -15,7 +15,7 @@ def soft_shrink(x: Tensor, threshold: Tensor | float) -> Tensor:
     >>> soft_shrink(torch.tensor([-3.0, 0.5, 2.0]), 1.0)
     tensor([-2.,  0.,  1.])
     """
-    return x - clip(x, threshold)
+    return x - confine(x, -threshold, threshold)
 
 
 def reweighted_shrink(x: Tensor, cutoff: Tensor | float, epsilon: float = 1e-3) -> Tensor:
@@ -50,10 +50,3 @@ def half_shrink(x: Tensor, weight: Tensor | float, gate_width: float = 0.0) -> T
 def gate(x: Tensor, width: float) -> Tensor:
     """1 where ``x > 0`` and 0 elsewhere; a sigmoid when ``width`` is positive."""
     return torch.sigmoid(x / width) if width > 0 else x.detach().sign().relu_()
-
-
-def clip(x: Tensor, bound: Tensor | float) -> Tensor:
-    """Limit ``x`` to ``±bound``."""
-    if not isinstance(bound, Tensor):
-        return x.clamp(-bound, bound)
-    return smaller(larger(x, -bound), bound) if learning(x, bound) else x.clamp(-bound, bound)

@@ -83,7 +83,8 @@ def _visit(
     x: Tensor, flow: Tensor, limits: tuple[Tensor, Tensor], axis: int
 ) -> tuple[Tensor, Tensor]:
     earlier, later = (x.narrow(axis, k, flow.shape[axis]) for k in (0, 1))
-    raised = confine(flow.add(later, alpha=_STEP).sub_(earlier, alpha=_STEP), *limits)
+    raised = flow.add(later, alpha=_STEP).sub_(earlier, alpha=_STEP)
+    raised = confine(raised, *limits, reuse=True)
     return _pour(x, raised - flow, axis), raised
 
 

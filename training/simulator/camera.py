@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...camera import affine
+from ...camera.warp import pixel_places
 from .dice import chance, heading, log_uniform, uniform, wander
 
 
@@ -40,9 +41,7 @@ class Camera(NamedTuple):
 
     def rays(self) -> Tensor:
         """``(T, H, W, 2)``: the place in the world that each pixel shows."""
-        y, x = (torch.arange(side) - (side - 1) / 2 for side in self.size)
-        across, down = self.poses[..., :1] * x + self.poses[..., 2:], self.poses[..., 1:2] * y
-        return (across[..., None, :] + down[..., None]).movedim(1, -1).contiguous()
+        return pixel_places(self.poses[None], self.size)[0]
 
     def locate(self, path: Tensor) -> Tensor:
         """A ``(T, 2)`` path in the world, in each frame's pixels."""

@@ -1,0 +1,23 @@
+from . import functional as functional
+from .boxes import detections as detections
+from .camera.align import Align as Align
+from .cur.head import SpotHead as SpotHead
+from .cur.iteration import CURIteration as CURIteration
+from .cur.solver import RobustCUR as RobustCUR
+from .io.read import read_video as read_video
+from .loop import Loop as Loop
+from .result import Result as Result
+from .result import State as State
+from .ring.admm import ADMMIteration as ADMMIteration
+from .ring.iteration import RingIteration as RingIteration
+from .ring.solver import TensorRingTV as TensorRingTV
+from .solver import Solver as Solver
+from .steps import CURMerge as CURMerge
+from .steps import HalfShrink as HalfShrink
+from .steps import ProjectionUpdate as ProjectionUpdate
+from .steps import ReweightedShrink as ReweightedShrink
+from .steps import TRCoreUpdate as TRCoreUpdate
+from .steps import TTVShrink as TTVShrink
+from .stream import Stream as Stream
+
+__version__: str
