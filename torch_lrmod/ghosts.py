@@ -8,9 +8,10 @@ from torch import Tensor
 
 from .functional.filters import dilate, fill_holes, mean_pool, min_pool, repeat_up
 from .functional.robust import weighted_mean
+from .outlines import outline_excess, region_totals
 
 _DISSENT = 0.15  # of the scene's range: a sample this far from the median shows something else
-_CONTESTED = 0.1  # the share of dissenting samples at which a place is in doubt
+_CONTESTED = 0.25  # the share of dissenting samples at which a place is in doubt
 
 
 def remove_ghosts(median: Tensor, samples: Tensor, weight: Tensor) -> Tensor:
@@ -18,7 +19,7 @@ def remove_ghosts(median: Tensor, samples: Tensor, weight: Tensor) -> Tensor:
 
     Args:
         median: ``(B, C, 1, H, W)``, normalised.
-        samples: ``(B, C, K, H, W)``, aligned with it.
+        samples: ``(B, C, K, H, W)``, aligned with it, and at its exposure.
         weight: ``(B, 1, K, H, W)``, 0 where a sample is missing.
     """
     cell = max(2, min(median.shape[-2:]) // 100)
@@ -34,7 +35,12 @@ def remove_ghosts(median: Tensor, samples: Tensor, weight: Tensor) -> Tensor:
     stands_out = misfit > 2 * variance + _DISSENT**2
     better = present * stands_out * (4 * _distance(others, guess) < misfit)
 
-    chosen = repeat_up(better, cell, samples)
+    # A lamp or a sign stands out too, and a passer-by may look like what is around it.
+    regions = better.amax(2, keepdim=True)
+    mended = image.lerp(weighted_mean(others, better, 2), regions)
+    is_object = region_totals(outline_excess(image, mended, regions, 0.5), dilate(regions)) > 0
+
+    chosen = repeat_up(better * is_object, cell, samples)
     return median.lerp(weighted_mean(samples, chosen, 2), chosen.amax(2, keepdim=True))
 
 

@@ -4,6 +4,7 @@ Each function gives images ``(B, C, A, H, W)``, and a weight that is 0 where the
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,7 +17,7 @@ from .camera.warp import read, read_nearest, sight_lines
 from .clip import ALL, Clip, lattice, take
 from .functional.cur import sample_exactly
 from .functional.filters import blur, fill_holes, sharpen
-from .functional.robust import fit_gain, quantiles, remedian
+from .functional.robust import fit_exposure, quantiles, remedian, weighted_mean
 from .fusing import fused
 from .ghosts import remove_ghosts
 
@@ -24,15 +25,40 @@ from .ghosts import remove_ghosts
 Reader = Callable[[slice, int], tuple[Tensor, Tensor]]
 
 
+class _Exposure(NamedTuple):
+    """Of each sampled frame, against the median."""
+
+    gain: Tensor  # (B, C, K, 1, 1)
+    offset: Tensor
+    shows: Tensor  # 0 for a frame that has no say
+
+    def level(self, values: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+        """The frames at the median's exposure, and their weight."""
+        return (values - self.offset).mul_(1 / self.gain.clamp(min=0.1)), weight * self.shows
+
+    def as_scaled(self, image: Tensor) -> Tensor:
+        """The median at the exposure that sets a clip's scale: that of its brighter frames.
+
+        Thresholds are shares of that scale, so they would hide everything in a dimmer plate.
+        """
+        gain = self.gain.detach().mean(1, keepdim=True)
+        (usual,) = quantiles(gain.transpose(2, 4), self.shows.transpose(2, 4), 0.75)
+        near = self.shows / ((gain - usual).abs() + 0.01).square()
+        return image * weighted_mean(self.gain, near, 2) + weighted_mean(self.offset, near, 2)
+
+
 def sample_count(clip: Clip) -> int:
     """How many frames to take a median of. Large frames get fewer, to bound memory."""
     return 27 if clip.length > 9 and clip.size[0] * clip.size[1] <= 1 << 20 else 9
 
 
-def paint_still(clip: Clip) -> tuple[Tensor, Tensor]:
+def paint_still(clip: Clip, objects: bool) -> tuple[Tensor, Tensor]:
     frames = sample_exactly(clip.length, sample_count(clip), clip.video.device)
     like = clip.video[:, :, :1].expand(-1, -1, len(frames), -1, -1)
-    image, known = _median(lambda rows, stride: clip.band(rows).read(frames, stride), like)
+    image, known, exposure = _median(
+        lambda rows, step: clip.band(rows).read(frames, step), like, clip.rgb
+    )
+    image = exposure.as_scaled(image) if objects else image
     return (image, known[..., :1, :]) if clip.whole else (fill_holes(image, known), known)
 
 
@@ -54,8 +80,9 @@ def _paint_canvas(
     def rows_of(rows: slice, stride: int) -> tuple[Tensor, Tensor]:
         return lattice(values[..., rows, :], stride), lattice(weight[..., rows, :], stride)
 
-    image, known = _median(rows_of, values)
-    image = remove_ghosts(image, values, weight) if objects else image
+    image, known, exposure = _median(rows_of, values, clip.rgb)
+    if objects:
+        image = exposure.as_scaled(remove_ghosts(image, *exposure.level(values, weight)))
     return sharpen(fill_holes(image, known), *_softening(maps, clip.size)), known
 
 
@@ -81,22 +108,20 @@ def _softening(maps: Tensor, size: tuple[int, int]) -> tuple[Tensor, ...]:
     return (phase * (1 - phase)).mean((1, 3)).view(-1, 2, 1, 1, 1).split(1, 1)
 
 
-def _median(rows_of: Reader, like: Tensor) -> tuple[Tensor, Tensor]:
+def _median(rows_of: Reader, like: Tensor, rgb: bool) -> tuple[Tensor, Tensor, _Exposure]:
     """The median of frames shaped as ``like``, band by band, once each has the exposure of most."""
     points, present = (x.flatten(3) for x in rows_of(ALL, max(1, min(like.shape[-2:]) // 24)))
     # A frame that shows next to nothing, such as a closed shutter, has no say.
     low, high = quantiles(points.mean(1, keepdim=True), present, 0.25, 0.75)
     shows = high - low >= 0.1 * (high - low).amax(2, keepdim=True)
-    gain, offset = fit_gain(points, remedian(points, present * shows, 2)[0], present)
-    exposure = [x[..., None] for x in (gain, offset, shows.to(gain))]
+    gain, offset = fit_exposure(points, remedian(points, present * shows, 2)[0], present, rgb)
+    exposure = _Exposure(*(x[..., None] for x in (gain, offset, shows.to(gain))))
     bands = blocks(like.shape[3], like.transpose(2, 3), like.shape[1])
-    medians = (_levelled_median(*rows_of(rows, 1), *exposure) for rows in bands)
+    medians = (_levelled_median(*rows_of(rows, 1), exposure) for rows in bands)
     image, known = (torch.cat(parts, 3) for parts in zip(*medians, strict=True))
-    return image, known
+    return image, known, exposure
 
 
 @fused
-def _levelled_median(
-    values: Tensor, weight: Tensor, gain: Tensor, offset: Tensor, shows: Tensor
-) -> tuple[Tensor, Tensor]:
-    return remedian((values - offset).mul_(1 / gain.clamp(min=0.1)), weight * shows, 2)
+def _levelled_median(values: Tensor, weight: Tensor, exposure: _Exposure) -> tuple[Tensor, Tensor]:
+    return remedian(*exposure.level(values, weight), 2)

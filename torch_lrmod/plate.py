@@ -11,7 +11,7 @@ from .camera.sheet import Sheet
 from .camera.track import Track
 from .clip import ALL, Clip, Frames, lattice, select, take
 from .functional.filters import mean_pool
-from .functional.robust import fit_gain
+from .functional.robust import fit_exposure
 from .painting import paint_canvases, paint_still
 
 _GAIN_POINTS = 512
@@ -27,6 +27,16 @@ class View(NamedTuple):
 
     def crop(self, frames: slice) -> "View":
         return crop(self, frames, self.gain.shape[2])
+
+    def exposure(self) -> Tensor:
+        """Each frame's, ``(B, 1, K, 1, 1)``: its gain, as far as its mean level bears that out.
+
+        Fog, or waves on a plain scene, lower the gain too, and leave objects as they were.
+        """
+        gain, mean = self.gain.mean(1, keepdim=True), self.images.mean((1, 3, 4), keepdim=True)
+        level = gain * mean + self.offset.mean(1, keepdim=True)
+        level = ((level + 0.15).relu() / (mean + 0.15).clamp(min=0.1)).square()
+        return gain.clamp(level.clamp(max=1), level.clamp(min=1)).clamp(min=0.1).detach()
 
     def render(self) -> Tensor:
         """The empty scene as these frames would show it."""
@@ -49,7 +59,7 @@ class Plate(NamedTuple):
     def paint(cls, clip: Clip, track: Track, atlas: Atlas | None, objects: bool) -> "Plate":
         """The plate at one exposure. It has no views until it is mounted."""
         if atlas is None:
-            (images, known), owner, maps = paint_still(clip), track.shots, None
+            (images, known), owner, maps = paint_still(clip, objects), track.shots, None
         else:
             (images, known), owner = paint_canvases(clip, track, atlas, objects), atlas.owner
             maps = affine.compose(affine.invert(take(atlas.poses, owner)), track.poses)
@@ -66,7 +76,8 @@ class Plate(NamedTuple):
         """Fit each frame's gain and offset."""
         stride = clip.stride_for(_GAIN_POINTS)
         (values, weight), view = clip.read(ALL, stride), self.facing(ALL, stride)
-        gain, offset = fit_gain(*(x.flatten(3) for x in (values, view.images, weight * view.known)))
+        values, images, weight = (x.flatten(3) for x in (values, view.images, weight * view.known))
+        gain, offset = fit_exposure(values, images, weight, clip.rgb)
         return self._replace(gain=gain[..., None], offset=offset[..., None])
 
     def facing(self, frames: Frames, stride: int = 1) -> View:

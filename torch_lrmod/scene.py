@@ -11,7 +11,8 @@ from .camera.atlas import Atlas
 from .camera.track import Track
 from .camera.warp import warp
 from .clip import Clip, select, take
-from .memory import Memory
+from .memory import Memory, exposure_between
+from .painting import paint_still
 from .plate import Plate
 from .result import State
 
@@ -43,12 +44,18 @@ class Scene(NamedTuple):
         poses, noise = track.poses, None
         covered = clip.scale.new_zeros(len(poses), 1, 1, *clip.size)
         if state is not None:
-            remembered = (state.background - clip.black) / clip.scale
             fresh, canvas = plate.images, plate.owner[:, max(reported.start - 1, 0), None]
             if atlas is not None:
                 fresh = warp(
                     select(fresh, canvas), affine.invert(take(atlas.poses, canvas)), clip.size
                 )
+            if objects:
+                gain = _change_of_exposure(clip, fresh, state)
+                scale = clip.scale + (gain - 1) * state.scale / 2  # as if the state had it too
+                fresh, images = (x * (clip.scale / scale) for x in (fresh, plate.images))
+                clip, plate = clip._replace(scale=scale), plate._replace(images=images)
+                state = state._replace(noise=state.noise * gain)
+            remembered = (state.background - clip.black) / clip.scale
             before = memory.expire(state.covered, track.moving)
             remembered, trust, held = memory(clip, fresh, remembered, before)
             covered = (before + (reported.stop - reported.start)) * held
@@ -59,6 +66,12 @@ class Scene(NamedTuple):
             plate = plate._replace(images=plate.images.lerp(remembered, trust))
             poses = affine.compose(state.pose[:, None], poses)
             covered, noise = covered * same_shot, state.noise / clip.scale * same_shot
+        elif objects and atlas is None:
+            # What comes early and stays wins the median, so the first frames serve as a memory.
+            early, seen = paint_still(clip.crop(slice(0, min(9, clip.length // 6 + 3))), objects)
+            early, _, held = memory(clip, plate.images, early, covered + 1, own_share=0.7)
+            plate = plate._replace(images=plate.images.lerp(early, held * seen))
+            covered = held * seen * (reported.stop - reported.start)
         plate = plate.mount(sharp)
         # What was only filled in must give way to whatever is seen there next.
         unseen = 1 - plate.facing(last).known
@@ -78,6 +91,17 @@ class Scene(NamedTuple):
         background = self.clip.restore(self.plate.facing(last).images)
         scale = self.clip.scale
         return State(background, self.covered, noise * scale, scale, self.poses[:, last][:, 0])
+
+
+def _change_of_exposure(clip: Clip, fresh: Tensor, state: State) -> Tensor:
+    """The gain since ``state``, as far as both the plate and the scene's range show it.
+
+    The clip's scale is the mean of its own and the state's, which an object's arrival hardly moves.
+    """
+    remembered = (state.background - clip.black) / clip.scale
+    gain = exposure_between(clip, fresh, remembered)[0].mean(1, keepdim=True)
+    ranges = 2 * clip.scale / state.scale - 1
+    return gain.clamp(ranges.clamp(max=1), ranges.clamp(min=1))
 
 
 def _onto_atlas(

@@ -36,7 +36,7 @@ def sample_scattered(size: int, count: int, device: torch.device | None = None) 
     count = min(count, size)
     parts = torch.arange(count, device=device)
     starts, ends = parts * size // count, (parts + 1) * size // count
-    places = parts * ((math.sqrt(5) - 1) / 2) % 1
+    places = parts.float() * ((math.sqrt(5) - 1) / 2) % 1
     return starts + (places * (ends - starts)).long()
 
 

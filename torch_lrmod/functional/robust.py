@@ -64,3 +64,17 @@ def fit_gain(x: Tensor, reference: Tensor, weight: Tensor) -> tuple[Tensor, Tens
         extra = extra / (weighted_mean(contrast.square(), trust, -1) + 1e-4)
         error = excess.addcmul(extra, contrast, value=-1)
     return 1 + extra, mean - (1 + extra) * level
+
+
+def fit_exposure(x: Tensor, reference: Tensor, weight: Tensor, rgb: bool) -> tuple[Tensor, Tensor]:
+    """:func:`fit_gain` for each channel of ``(B, C, K, points)``.
+
+    Fitted alone, red, green and blue would each follow another part of a scene in uneven light,
+    and tint it. So they share a fit, and only what that leaves of the colours sets them apart.
+    """
+    if not rgb:
+        return fit_gain(x, reference, weight)
+    gain, offset = fit_gain(x.mean(1, keepdim=True), reference.mean(1, keepdim=True), weight)
+    error = x - gain * reference - offset
+    balance, tint = fit_gain(reference + error - error.mean(1, keepdim=True), reference, weight)
+    return gain + (balance - 1), offset + tint

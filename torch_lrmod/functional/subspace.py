@@ -19,6 +19,23 @@ def project(basis: Tensor, matrix: Tensor) -> Tensor:
     return solve_gram(basis.mT @ basis, basis.mT @ matrix)
 
 
+def weighted_project(basis: Tensor, rows: Tensor, weight: Tensor, ridge: float) -> Tensor:
+    """For each row ``y`` and its weights, the ``c`` that minimises ``Σ w(Uc − y)² + ridge·‖c‖²``.
+
+    Args:
+        basis: ``(..., m, r)``.
+        rows, weight: ``(..., n, m)``.
+
+    >>> import torch
+    >>> rows, weight = torch.tensor([[1.0, 3.0, 9.0]]), torch.tensor([[1.0, 1.0, 0.0]])
+    >>> weighted_project(torch.ones(3, 1), rows, weight, 0).round()
+    tensor([[2.]])
+    """
+    products = (basis[..., None] * basis[..., None, :]).flatten(-2)
+    grams = (weight @ products).unflatten(-1, (basis.shape[-1], -1))
+    return solve_gram(grams, ((weight * rows) @ basis)[..., None], ridge)[..., 0]
+
+
 def scaled_gradient_step(
     basis: Tensor, coefficients: Tensor, matrix: Tensor, step: Tensor | float
 ) -> Tensor:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from ..blocks import concatenate, framewise
+from ..blocks import concatenate, crop, framewise
 from ..clip import ALL, Clip, select
 from ..functional.cur import sample_exactly
-from ..functional.filters import mean_pool, repeat_up
+from ..functional.filters import max_pool, mean_pool, repeat_up
+from ..functional.robust import remedian
 from ..fusing import fused
 from ..painting import sample_count
 from ..plate import View
@@ -16,6 +17,7 @@ from ..scene import Scene
 from .contrast import Backdrop
 from .dwellers import find_dwellers, paint_out
 from .iteration import RING_POOL, RingProblem
+from .light import above_dark, fit_light, remove_light
 from .noise import first_variance, limit_to_surroundings
 
 _WORKING_PIXELS = 50_000
@@ -37,13 +39,32 @@ def working_factor(size: tuple[int, int]) -> int:
     )
 
 
-def pose_problem(scene: Scene) -> tuple[RingProblem, Tensor | None]:
-    """The problem, and what to add to the plate where an object has got into it."""
+class Corrections(NamedTuple):
+    """What the plate needs to become the background, beside the ring."""
+
+    repair: Tensor | None  # to add where an object has got into it, at the full resolution
+    gains: Tensor  # (B, 1, T, H, W): of the light, at the working resolution
+    exposure: Tensor  # (B, 1, T, 1, 1): by which each frame's residual was divided
+
+
+def pose_problem(scene: Scene) -> tuple[RingProblem, Corrections]:
     clip, factor = scene.clip, working_factor(scene.clip.size)
     views = scene.plate.pooled(factor).facing(ALL)
-    runs = (_reduce(clip.crop(run), views.crop(run)) for run in clip.blocks())
+    exposure = views.exposure()
+    runs = (
+        _reduce(clip.crop(run), *crop((views, exposure), run, clip.length)) for run in clip.blocks()
+    )
     residual, weight, guide = concatenate(runs, clip.length)
     samples = sample_exactly(clip.length, sample_count(clip), residual.device)
+
+    lit = above_dark(clip.to_opponent(views.images), clip.rgb)
+    some, present = select(residual, samples), select(weight, samples)
+    # A thing that is held differs from the plate in every sample, and so would pass for light.
+    held = max_pool(scene.covered, factor).sign()
+    some = some - held * remedian(some, present, 2)[0]
+    light = fit_light(some, lit if lit.shape[2] == 1 else select(lit, samples), present, clip.rgb)
+    residual, gains = framewise(remove_light, residual, lit, weight, light, clip.rgb)
+
     restless = first_variance(select(residual, samples), select(weight, samples))
     variance, repair, pooled = limit_to_surroundings(restless, 1.43), None, None
     if scene.noise is not None:
@@ -64,15 +85,16 @@ def pose_problem(scene: Scene) -> tuple[RingProblem, Tensor | None]:
 
     coarse = framewise(mean_pool, residual, RING_POOL)
     backdrop = framewise(backdrop_of, views.images)
-    return RingProblem(residual, coarse, weight, backdrop, guide, variance, samples), repair
+    problem = RingProblem(residual, coarse, weight, backdrop, guide, variance, samples)
+    return problem, Corrections(repair, gains, exposure)
 
 
 @fused
-def _reduce(clip: Clip, small: View) -> _Reduced:
+def _reduce(clip: Clip, small: View, exposure: Tensor) -> _Reduced:
     """Pool a clip, and take from it the plate, pooled likewise."""
     values, weight = clip.pooled(working_factor(clip.size))
     values = values if clip.whole else values / weight.clamp(min=1e-3)
     weight, luma = weight.sign() * small.known, clip.luma(values)
     down, across = (_EDGE**2 / luma.diff(dim=dim).square().add_(_EDGE**2) for dim in (-2, -1))
-    residual = clip.to_opponent((values - small.render()).mul_(weight))
+    residual = clip.to_opponent((values - small.render()).mul_(weight / exposure))
     return _Reduced(residual, weight, (down, across))

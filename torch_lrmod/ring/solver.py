@@ -5,7 +5,7 @@ from typing import ClassVar, cast
 
 from torch import Tensor, nn
 
-from ..blocks import blocks, overlap
+from ..blocks import blocks, crop, overlap
 from ..clip import Clip
 from ..functional.filters import repeat_up, smooth_up
 from ..functional.shrink import gate
@@ -19,14 +19,17 @@ from ..solver import Parts, Solution, Solver, conceal
 from ..steps import HalfShrink, TRCoreUpdate, TTVShrink
 from ..values import Positive
 from .iteration import RING_POOL, RingIteration, RingProblem, RingState
+from .light import DARK
 from .paper import PaperTensorRingTV
-from .problem import pose_problem, working_factor
+from .problem import Corrections, pose_problem, working_factor
 from .ranks import check_ranks, fit_ranks
 
 Scorer = Callable[[slice], Tensor]  # gives a run of frames their logits, at the working resolution
 
 _RANKS = (3, 3, 8, 4)
-_STOPPED = Stopped(faint=0.035, strong=0.25, own_share=0.35, drift=0.5, despite_motion=True)
+_STOPPED = Stopped(
+    faint=0.035, strong=0.25, own_share=0.35, drift=0.5, despite_motion=True, pixels=80_000
+)
 
 
 class ObjectHead(nn.Module):
@@ -44,9 +47,10 @@ class ObjectHead(nn.Module):
 class TensorRingTV(SceneSolver):
     """Segment moving objects.
 
-    The frames less the plate (the aligned temporal median) are split as ``L + S + W`` plus noise:
-    a tensor ring ``L`` for changes of light, a dynamic background ``S`` that is sparse in l½, and
-    objects ``W`` that have little total variation. :class:`RingIteration` gives the updates.
+    The frames less the plate (the aligned temporal median, under each frame's own light) are split
+    as ``L + S + W`` plus noise: a tensor ring ``L`` for slow changes, a dynamic background ``S``
+    that is sparse in l½, and objects ``W`` that have little total variation.
+    :class:`RingIteration` gives the updates.
 
     Args:
         ranks: of the ring's edges width-channel, channel-time, time-height and height-width, or
@@ -93,16 +97,16 @@ class TensorRingTV(SceneSolver):
         return cast(RingIteration, self.loop.stage(index))
 
     def split(self, scene: Scene) -> Solution:
-        problem, repair = pose_problem(scene)
+        problem, corrections = pose_problem(scene)
         sizes = problem.coarse.shape[1:]
         start = self.stage(0).start(problem, fit_ranks(self.ranks, _RANKS, sizes))
         fitted, convergence = self.loop(start, problem)
-        parts = self.parts(scene, fitted, repair, self.scorer(problem, fitted))
+        parts = self.parts(scene, fitted, corrections, self.scorer(problem, fitted))
         state = scene.state((fitted.variance + 1e-12).sqrt())
         return Solution(parts, scene.poses, fitted.ring.cores, convergence, state)
 
     def parts(
-        self, scene: Scene, fitted: RingState, repair: Tensor | None, scorer: Scorer
+        self, scene: Scene, fitted: RingState, corrections: Corrections, scorer: Scorer
     ) -> Iterator[Parts]:
         """Score long runs of frames at the working resolution, and split short ones in full."""
         last = self.stage(self.loop.iterations - 1)
@@ -115,7 +119,8 @@ class TensorRingTV(SceneSolver):
                 frames = slice(run.start + part.start, run.start + part.stop)
                 if overlap(frames, scene.reported):
                     clip, view = scene.clip.crop(frames), scene.plate.facing(frames)
-                    parts = self.finish(clip, view, repair, *(x[:, :, part] for x in found))
+                    own = crop(corrections, frames, scene.clip.length)
+                    parts = self.finish(clip, view, own, *(x[:, :, part] for x in found))
                     yield parts.within(frames, scene.reported)
 
     def scorer(self, problem: RingProblem, fitted: RingState) -> Scorer:
@@ -126,7 +131,7 @@ class TensorRingTV(SceneSolver):
         self,
         clip: Clip,
         view: View,
-        repair: Tensor | None,
+        corrections: Corrections,
         changes: Tensor,
         share: Tensor,
         score: Tensor,
@@ -134,10 +139,13 @@ class TensorRingTV(SceneSolver):
         """Bring a run of frames back to full resolution."""
         factor, (values, weight) = working_factor(clip.size), clip.pixels()
         last = self.stage(self.loop.iterations - 1)
-        changes = clip.restore(clip.from_opponent(changes) + view.offset)
-        changes = smooth_up(changes, RING_POOL, score)
+        repair, light, exposure = corrections
+        changes = clip.restore(clip.from_opponent(changes) * exposure + view.offset)
+        light = light * (exposure * clip.scale)
+        offset = smooth_up(changes, RING_POOL, score).add(light, alpha=DARK)
+        gain = repeat_up(light, factor, values) + view.gain * clip.scale
         empty = view.images if repair is None else view.images + repair
-        background = repeat_up(changes, factor, values).addcmul_(view.gain * clip.scale, empty)
+        background = repeat_up(offset, factor, values).addcmul_(gain, empty)
         residual, weight = values - background, weight * view.known
         score = smooth_up(score, factor, values)
         inside = gate(score, last.gate_width) * weight
