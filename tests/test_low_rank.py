@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torch_lrmod import functional as ops
+from torch_lrmod.functional.subspace import weighted_project
 
 
 def randn(*shape):
@@ -121,3 +122,12 @@ def test_nct_groups_a_patch_with_its_twin():
     mosaic = ops.nct(video, ops.match_patches(video, patch=4, side=2, depth=4, search=6))[0, 0, 0]
     torch.testing.assert_close(mosaic[:4, :4, :, 0], video[0, 0, :, :4, :4].movedim(0, -1))
     torch.testing.assert_close(mosaic[:4, 4:, :, 0], video[0, 0, :, 6:10, 2:6].movedim(0, -1))
+
+
+@given(st.integers(0, 999), st.integers(1, 4))
+def test_a_weighted_projection_matches_least_squares(seed, rank):
+    torch.manual_seed(seed)
+    basis, rows, weight = (torch.rand(*s).double() for s in ((20, rank), (5, 20), (5, 20)))
+    root = weight.sqrt()[..., None]
+    expected = torch.linalg.lstsq(root * basis, root * rows[..., None]).solution[..., 0]
+    torch.testing.assert_close(weighted_project(basis, rows, weight, 0), expected)

@@ -41,7 +41,7 @@ class _Exposure(NamedTuple):
 
         Thresholds are shares of that scale, so they would hide everything in a dimmer plate.
         """
-        gain = self.gain.detach().mean(1, keepdim=True)
+        gain = self.gain.mean(1, keepdim=True)
         (usual,) = quantiles(gain.transpose(2, 4), self.shows.transpose(2, 4), 0.75)
         near = self.shows / ((gain - usual).abs() + 0.01).square()
         return image * weighted_mean(self.gain, near, 2) + weighted_mean(self.offset, near, 2)

@@ -36,7 +36,7 @@ class View(NamedTuple):
         gain, mean = self.gain.mean(1, keepdim=True), self.images.mean((1, 3, 4), keepdim=True)
         level = gain * mean + self.offset.mean(1, keepdim=True)
         level = ((level + 0.15).relu() / (mean + 0.15).clamp(min=0.1)).square()
-        return gain.clamp(level.clamp(max=1), level.clamp(min=1)).clamp(min=0.1).detach()
+        return gain.clamp(level.clamp(max=1), level.clamp(min=1)).clamp(min=0.1)
 
     def render(self) -> Tensor:
         """The empty scene as these frames would show it."""

@@ -3,6 +3,7 @@
 A frame is ``(1 + g)·(background + dark) − dark``, with ``g = b₀ + Σ bᵣ·cᵣ(t)``. Masks cannot say
 where to fit it, since a lamp that is switched on starts out as an object. Two things tell light
 from objects instead: it keeps a patch's texture and colour, and a few patterns explain all of it.
+Where those are in doubt, the change is left to count as an object.
 """
 
 from typing import NamedTuple, Self
@@ -11,9 +12,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..functional.filters import blur, dilate, erode, mean_pool, min_pool, smooth_up
+from ..functional.filters import blur, dilate, erode, max_pool, mean_pool, min_pool, smooth_up
 from ..functional.linalg import cosine_basis
-from ..functional.robust import weighted_mean
+from ..functional.robust import remedian, weighted_mean
 from ..functional.subspace import weighted_project
 from ..fusing import fused
 
@@ -54,9 +55,12 @@ class Light(NamedTuple):
     basis: Tensor  # (B, rank, cells)
 
     @classmethod
-    def fit(cls, ratios: Ratios, trust: Tensor) -> Self:
-        """By alternating weighted least squares, with a cutoff that falls."""
-        gains, weight = ratios.gains, trust
+    def fit(cls, ratios: Ratios, trust: Tensor, held: Tensor) -> Self:
+        """By alternating weighted least squares, with a cutoff that falls.
+
+        Where a thing is ``held``, the samples show the light on that, and not on the plate.
+        """
+        gains, weight = ratios.gains - held * remedian(ratios.gains, ratios.present, 1)[0], trust
         coefficients = _strongest_changes(gains, trust)
         for cutoff in _CUTOFFS:
             with_ones = F.pad(coefficients, (1, 0), value=1)
@@ -65,7 +69,7 @@ class Light(NamedTuple):
             coefficients = light.coefficients(gains, weight)
             error = gains - light.field(coefficients)
             weight = trust * _within(error, cutoff)
-        credibility = _credibility(ratios, error)
+        credibility = _credibility(ratios, gains, error)
         return cls(light.constant * credibility, light.basis * credibility)
 
     def coefficients(self, gains: Tensor, weight: Tensor) -> Tensor:
@@ -92,13 +96,14 @@ def above_dark(background: Tensor, rgb: bool) -> Tensor:
 
 
 @torch.no_grad()
-def fit_light(residual: Tensor, lit: Tensor, weight: Tensor, rgb: bool) -> Light:
-    """From the residuals of some frames, with their backgrounds :func:`above_dark`."""
+def fit_light(residual: Tensor, lit: Tensor, weight: Tensor, held: Tensor, rgb: bool) -> Light:
+    """From the residuals of 9 or 27 frames, with their backgrounds :func:`above_dark`."""
     ratios = Ratios.of(_level(residual, rgb), _level(lit, rgb), weight)
     smooth = smooth_up(blur(ratios.gains.unflatten(2, ratios.grid)[:, None]), _CELL, residual)
     misfit = residual.addcmul(smooth, lit, value=-1).square_().sum(1, keepdim=True)
     misfit = dilate(blur(mean_pool(misfit, _CELL)))[:, 0].flatten(2)
-    return Light.fit(ratios, ratios.present / (1 + misfit / _RESHAPED**2).square())
+    trust = ratios.present / (1 + misfit / _RESHAPED**2).square()
+    return Light.fit(ratios, trust, max_pool(held, _CELL)[:, 0].flatten(2))
 
 
 @fused
@@ -125,6 +130,10 @@ def _within(error: Tensor, cutoff: Tensor | float) -> Tensor:
     return (error / cutoff).square_().square_().add_(1).reciprocal_()
 
 
+def _departs(change: Tensor) -> Tensor:
+    return 1 - _within(change, _DEPARTURE)
+
+
 def _strongest_changes(gains: Tensor, trust: Tensor) -> Tensor:
     """The leading patterns in time ``(B, K, rank)``, by power iteration, each of unit size."""
     centred = (gains - weighted_mean(gains, trust, 1)) * trust
@@ -140,17 +149,41 @@ def _strongest_changes(gains: Tensor, trust: Tensor) -> Tensor:
     return torch.cat(found, 2)
 
 
-def _credibility(ratios: Ratios, error: Tensor) -> Tensor:
+def _credibility(ratios: Ratios, gains: Tensor, error: Tensor) -> Tensor:
     """From 0 to 1 for each cell: whether the fit explains most of the samples that depart near it.
 
-    On a plain road, large cars pass for light by their texture, but they fit only by chance.
+    On a plain road a large car is as smooth as light, but it fits only by chance.
     """
-    change, error = ratios.gains * ratios.levels, error * ratios.levels
-    departs = 1 - _within(change, _DEPARTURE)
+    change, error = gains * ratios.levels, error * ratios.levels
+    departs = _departs(change)
     explained = departs * _within(error, (_NOISE**2 + (0.15 * change).square()).sqrt())
-    counts = torch.stack([explained.sum(1), departs.sum(1)], 1)
+    count = explained.sum(1)
     # Each cell has as much say as it has explained, so that a quiet one does not dilute the rest.
-    totals = blur(blur(blur((counts * counts[:, :1]).unflatten(2, ratios.grid)), 2), 4)
-    explained, departs = totals.flatten(2).split(1, 1)
-    share = explained / (departs + _CHANCE * departs.sqrt() + 1e-3)
-    return ((share - 0.35) / 0.15).clamp(0, 1)
+    fitted, departed = _around(
+        torch.stack([count, departs.sum(1)], 1) * count[:, None], ratios.grid
+    )
+    share = fitted / (departed + _CHANCE * departed.sqrt() + 1e-3)
+    return ((share - 0.35) / 0.15).clamp(0, 1) * _keeps_texture(
+        ratios, explained * _departs(ratios.gains * ratios.levels)
+    )
+
+
+def _keeps_texture(ratios: Ratios, weight: Tensor) -> Tensor:
+    """From 0 to 1 for each cell: whether the weighted samples share their detail with the plate.
+
+    A thing that comes and stays is fitted as exactly as a lamp. Each cell has one vote, so that a
+    lamp's strong edges do not drown the faint texture between them.
+    """
+    plate = ratios.levels.log().unflatten(2, ratios.grid)
+    frames = plate + ratios.gains.clamp(min=-0.9).log1p().unflatten(2, ratios.grid)
+    plate, frames = ((x - blur(x)).flatten(2) for x in (plate, frames))
+    agreement = 2 * plate * frames / (plate * plate + frames * frames + 0.002**2)
+    agreed, count = _around(
+        torch.stack([(agreement * weight).sum(1), weight.sum(1)], 1), ratios.grid
+    )
+    return ((agreed / (count + 0.1) - 0.08) / 0.1).clamp(0, 1)
+
+
+def _around(sums: Tensor, grid: tuple[int, int]) -> tuple[Tensor, ...]:
+    """Each of ``(B, N, cells)`` as its mean over about 15 cells across, ``(B, 1, cells)``."""
+    return blur(blur(blur(sums.unflatten(2, grid)), 2), 4).flatten(2).split(1, 1)

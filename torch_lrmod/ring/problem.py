@@ -9,7 +9,6 @@ from ..blocks import concatenate, crop, framewise
 from ..clip import ALL, Clip, select
 from ..functional.cur import sample_exactly
 from ..functional.filters import max_pool, mean_pool, repeat_up
-from ..functional.robust import remedian
 from ..fusing import fused
 from ..painting import sample_count
 from ..plate import View
@@ -58,11 +57,9 @@ def pose_problem(scene: Scene) -> tuple[RingProblem, Corrections]:
     samples = sample_exactly(clip.length, sample_count(clip), residual.device)
 
     lit = above_dark(clip.to_opponent(views.images), clip.rgb)
-    some, present = select(residual, samples), select(weight, samples)
-    # A thing that is held differs from the plate in every sample, and so would pass for light.
     held = max_pool(scene.covered, factor).sign()
-    some = some - held * remedian(some, present, 2)[0]
-    light = fit_light(some, lit if lit.shape[2] == 1 else select(lit, samples), present, clip.rgb)
+    some_lit = lit if lit.shape[2] == 1 else select(lit, samples)
+    light = fit_light(select(residual, samples), some_lit, select(weight, samples), held, clip.rgb)
     residual, gains = framewise(remove_light, residual, lit, weight, light, clip.rgb)
 
     restless = first_variance(select(residual, samples), select(weight, samples))
