@@ -39,11 +39,8 @@ FORMATS = {
 def encode(path, name, frames=FRAMES, **options):
     codec, coding = FORMATS[name]
     options |= {"movflags": "faststart"} if name.endswith("mp4") else {}
-    coding = coding | {
-        "g": str(GROUP),
-        "threads": "1",
-        "sc_threshold": "0" if "264" in codec else "9999",
-    }
+    coding = coding | {"g": str(GROUP), "threads": "1"}
+    coding |= {"sc_threshold": "0"} if codec == "libx264" else {}
     return save_movie(path, frames, codec, "yuv420p", coding=coding, **options)
 
 

@@ -15,6 +15,7 @@ Frames = slice | Tensor  # a range, or indices: (K,) for every clip or (B, K) fo
 
 ALL = slice(None)
 
+NO_DATA = 1e18  # as large as this is a fill value, such as GDAL's or NetCDF's. Its square overflows
 LUMA_WEIGHTS = _RED, _GREEN, _BLUE = 0.299, 0.587, 0.114
 
 
@@ -30,6 +31,7 @@ class Clip(NamedTuple):
     scale: Tensor  # (B, 1, 1, 1, 1): the range that becomes 1
     rgb: bool
     whole: bool  # no pixel is missing, which spares the passes that would look after them
+    barred: Tensor | float = 0.0  # the share of a frame that is present, but is a bar or a caption
 
     @classmethod
     def robust(cls, video: Tensor, valid: Tensor | None, rgb: bool, ask: bool = False) -> Self:
@@ -60,7 +62,8 @@ class Clip(NamedTuple):
         dtype = torch.float64 if video.dtype == torch.float64 else torch.float32
         zero = video.new_zeros(len(video), 1, 1, 1, 1, dtype=dtype)
         whole = valid is None and (
-            not video.is_floating_point() or (ask and bool(video.detach().sum().isfinite()))
+            not video.is_floating_point()
+            or (ask and all(abs(float(x)) < NO_DATA for x in video.detach().aminmax()))
         )
         return cls(video, valid, zero, zero + 1, rgb, whole)
 
@@ -138,6 +141,13 @@ class Clip(NamedTuple):
         green = luma - (_RED * red + _BLUE * blue) / _GREEN
         return torch.cat([luma + red, green, luma + blue], 1)
 
+    def without(self, pixels: Tensor, ask: bool) -> "Clip":
+        """With these ``(B, 1, 1, H, W)`` missing. With ``ask``, a whole clip may stay whole."""
+        if ask and not pixels.any():
+            return self
+        valid = ~pixels if self.valid is None else self.valid & ~pixels
+        return self._replace(valid=valid.expand(-1, -1, self.length, -1, -1), whole=False)
+
     def crop(self, frames: slice) -> "Clip":
         return crop(self, frames, self.length)
 
@@ -155,13 +165,14 @@ class Clip(NamedTuple):
 
 
 def _finite(values: Tensor) -> tuple[Tensor, Tensor]:
-    """A copy with 0 for what is not finite, and 1 where every channel is finite, else 0."""
+    """A copy with 0 for NaN, infinity and fill values, and 1 where no channel has one, else 0."""
     total = values.detach().sum(1, keepdim=True) if values.shape[1] > 1 else values.detach()
     # Each spelling is several times faster than the other, one compiled and one eager.
     if torch.compiler.is_compiling():
-        finite = total.abs() < torch.inf
+        finite = total.abs() < NO_DATA
         return torch.where(finite, values, 0), finite.to(values.dtype)
-    return values.nan_to_num(0, 0, 0), (total * 0).add_(1).nan_to_num_(0)
+    weight = (total * (torch.finfo(total.dtype).max / NO_DATA)).mul_(0).add_(1).nan_to_num_(0)
+    return values.nan_to_num(0, 0, 0).mul_(weight), weight
 
 
 def _extremes(values: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:

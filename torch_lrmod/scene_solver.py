@@ -8,6 +8,7 @@ from torch import Tensor
 
 from .camera.align import Align
 from .camera.atlas import Atlas
+from .camera.overlays import find_overlays
 from .camera.track import Track
 from .clip import Clip
 from .inputs import check_state
@@ -47,11 +48,17 @@ class SceneSolver(Solver):
         if state is not None:
             check_state(state, video)
             clip = clip._replace(scale=(clip.scale + state.scale) / 2)
+        suspected, overlays = find_overlays(clip)
+        if self.align:
+            track = self.track(clip.without(suspected, ask), state, reported, ask)
+        else:
+            track = Track.still(clip.scale, clip.length)
+        # A still camera's plate simply holds the overlays.
+        moving = track.moving.view_as(clip.scale)
+        clip = clip._replace(barred=(overlays & ~moving).to(clip.scale).mean((3, 4), True))
         if not self.align:
-            return self.solve_on(None, clip, Track.still(clip.scale, clip.length), state, reported)
-        return self.solve_tracked(
-            clip, self.track(clip, state, reported, ask), state, reported, ask
-        )
+            return self.solve_on(None, clip, track, state, reported)
+        return self.solve_tracked(clip.without(overlays & moving, ask), track, state, reported, ask)
 
     def track(self, clip: Clip, state: State | None, reported: slice, ask: bool) -> Track:
         """The camera's track, counted from the frame that ``state`` describes."""

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 import torch
 from torch import Tensor, nn
 
+from ..clip import NO_DATA
 from ..cur.paper import PaperRobustCUR
 from ..cur.solver import RobustCUR
 from ..inputs import as_batch, pick_frames
@@ -80,7 +81,7 @@ class LowRankLayer(nn.Module):
         frames = self._wanted(clips.shape[2])
         result = self._solve(clips, frames)
         given = clips[:, :, frames].to(result.background.dtype)
-        given = torch.where(given.isfinite(), given, result.background)
+        given = torch.where(given.abs() < NO_DATA, given, result.background)
         out = torch.cat([_part(name, given, result) for name in self.parts], 1)
         if self.mix is not None:
             with torch.autocast(out.device.type, enabled=False):

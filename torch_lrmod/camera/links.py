@@ -83,7 +83,8 @@ def relink(
     maps = affine.invert(torch.where(sound[:, None, None], maps, rough))
     follow, stay = ((fits < _MATCH) & (fits.flip(0) > 1.5 * fits + 0.02)).float()
     # A camera moves things from one side of the frame to the other, if only a horizon.
-    span = follow.amax(1).mean(1)
+    shown = mean_pool(landmarks.slopes.abs().amax(1).unflatten(1, landmarks.grid), 4).amax(1).sign()
+    span = follow.amax(1).sum(1) / shown.sum(1).clamp(min=0.5 * shown.shape[1])  # between any bars
     votes = torch.stack([follow.mean((1, 2)) * (span > 0.7), stay.mean((1, 2))]) * same_shot
     # Waves move as one for a few frames, so only frames further from their key have a vote.
     lag = torch.arange(shots.shape[1], device=key.device)

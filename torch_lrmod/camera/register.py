@@ -24,8 +24,10 @@ def texture(luma: Tensor, weight: Tensor) -> Tensor:
 
     That makes registration indifferent to gain, and keeps a bright object from taking it over.
     """
-    smooth = blur(luma).div_(blur(weight) + 1e-6)
-    detail = smooth.sub_(blur(smooth, 2)).mul_((blur(weight, 2) > 0.7).to(luma.dtype))
+    # Both means are over what is present, or the border of what is missing would be an edge.
+    total, cover = blur(luma), blur(weight)
+    wide = blur(total, 2).div_(blur(cover, 2) + 1e-6)
+    detail = total.div_(cover + 1e-6).sub_(wide).mul_((blur(weight, 2) > 0.85).to(luma.dtype))
     typical = 2.5 * detail.abs().sqrt_().mean((-2, -1), keepdim=True).square()
     return blur(detail.square().add_(typical.square() + 1e-7).rsqrt_().mul_(detail))
 

@@ -45,10 +45,14 @@ class SpotHead(nn.Module):
         return self.score(sightings, torch.cat([neutral, sightings.peaks, neutral], 2))
 
     def sight(
-        self, residual: Tensor, scenery: tuple[Scenery, ...], moving: Tensor | float = 0.0
+        self,
+        residual: Tensor,
+        scenery: tuple[Scenery, ...],
+        moving: Tensor | float = 0.0,
+        present: Tensor | float = 1.0,
     ) -> Sightings:
         """The half of the work that needs no other frame."""
-        return self.finder(residual, scenery, moving, self.threshold())
+        return self.finder(residual, scenery, moving, self.threshold(), present)
 
     def neutral(self, peaks: Tensor) -> Tensor:
         """``reach`` frames of peaks that neither help nor harm a path, for a clip's ends."""

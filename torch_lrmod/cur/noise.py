@@ -46,8 +46,11 @@ class LocalNoise(nn.Module):
         return edges + spots
 
 
-def speckiness(grain: Tensor) -> Tensor:
-    """0 for a frame whose grain is as even as Gaussian noise's, up to 1 for one with specks."""
+def speckiness(grain: Tensor, present: Tensor | float) -> Tensor:
+    """0 for a frame whose grain is as even as Gaussian noise's, up to 1 for one with specks.
+
+    ``present`` is the share of the frame that is not missing. The rest has no grain.
+    """
     grain = grain[..., ::2, :].clamp(max=0.03)
     mean, square = (x.mean((-2, -1), keepdim=True) for x in (grain, grain.square()))
-    return ((0.8 - mean.square() / (square + 1e-9)) * 10).clamp(0, 1)
+    return ((0.8 - mean.square() / (square * present + 1e-9)) * 10).clamp(0, 1)

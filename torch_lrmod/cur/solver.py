@@ -169,7 +169,9 @@ class RobustCUR(SceneSolver):
     ) -> _Block:
         background, residual, weight = self.subtract(clip, view, factors)
         scenery = scenery or self.head.finder.survey(_scored(clip, view.images), moving)
-        sightings = self.head.sight(_scored(clip, residual) * (1 / clip.scale), scenery, moving)
+        scored = _scored(clip, residual) * (1 / clip.scale)
+        present = (weight.mean((3, 4), True) - clip.barred).relu()
+        sightings = self.head.sight(scored, scenery, moving, present)
         return _Block(background, residual, weight, sightings)
 
     @fused

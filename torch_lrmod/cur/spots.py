@@ -110,13 +110,14 @@ class SpotFinder(nn.Module):
         scenery: tuple[Scenery, ...],
         moving: Tensor | float,
         threshold: Tensor,
+        present: Tensor | float = 1.0,
     ) -> Sightings:
         smooth = blur(residual, middle=3)
         levels = [_Cells.of(smooth)]
         for _ in range(1, self.scales):
             coarser = _Cells.of(blur(levels[-1].mean, middle=3))
             levels.append(coarser._replace(top=max_pool(levels[-1].top, 2)))
-        specks = speckiness(levels[0].grain)
+        specks = speckiness(levels[0].grain, present)
         trust = 1 - 0.75 * (specks + 0.2 * moving).clamp(max=1)
 
         peaks, found = [], []

@@ -1,0 +1,116 @@
+"""Ordinary footage that is not a clean scene: changing light, overlays, fill values."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from scenes import f_measure
+from torch_lrmod.unrolled import RobustCURNet, TensorRingTVNet
+
+from torch_lrmod import RobustCUR, TensorRingTV, read_video
+from torch_lrmod.synthetic import landscape, moving_objects, small_targets
+
+SIZE, TIME = (96, 128), torch.arange(90)[:, None, None]
+Y, X = torch.arange(SIZE[0])[:, None], torch.arange(SIZE[1])
+
+rings = pytest.mark.parametrize("make", [TensorRingTV, TensorRingTVNet.pretrained])
+curs = pytest.mark.parametrize("make", [RobustCUR, RobustCURNet.pretrained])
+
+LIGHTS = {
+    "blinds": 0.7 + 0.3 * (TIME % 31 > 17) * (X > 60) * (torch.sin((Y + X / 5) / 4) > 0),
+    "lamp": 0.7 + 0.3 * torch.sin(TIME / 5) * torch.exp(-((X - 40) ** 2 + (Y - 50) ** 2) / 900),
+    "dimmed": torch.where(TIME < 35, 1, 0.15),
+    "brightened": torch.where(TIME < 55, 0.15, 1),
+}
+
+
+@rings
+@pytest.mark.parametrize("name", LIGHTS)
+def test_light_is_background(make, name):
+    scene, light = moving_objects(90, SIZE, speed=5), LIGHTS[name]
+    out = make()(scene.video * light)
+    assert f_measure(out.mask, scene.mask) > 0.92
+    assert ((out.background - scene.background * light).abs() / light).mean() < 0.01
+
+
+@rings
+def test_a_clouds_shadow_crosses_a_real_road(data, make):
+    folder = data / "cdnet/baseline/highway"
+    video = F.avg_pool3d(read_video(folder / "input/in000[56]*").float(), (1, 2, 2))
+    labels = read_video(folder / "groundtruth/gt000[56]*", grey=True)[..., ::2, ::2]
+    edge = torch.arange(160) - 1.5 * (torch.arange(200)[:, None, None] - 60)
+    mask = make()(video * (1 - 0.4 * torch.sigmoid(-edge / 6))).mask
+    assert f_measure(mask & ((labels == 255) | (labels <= 50)), labels == 255) > 0.8
+
+
+@rings
+def test_a_faint_object_shows_after_the_light_drops_in_a_later_window(make):
+    scene = moving_objects(150, SIZE, speed=5)
+    video = scene.video.lerp(scene.background, 0.5)
+    video[:, :, 50:] *= 0.15
+    mask = make(window=40)(video).mask
+    assert f_measure(mask[:, :, 50:], scene.mask[:, :, 50:]) > 0.9
+
+
+@rings
+@pytest.mark.parametrize("leaves", [80, 200])
+def test_a_thing_that_comes_early_and_stays_is_reported_while_it_is_there(make, leaves):
+    video = landscape((48, 64), 3).repeat(1, 1, 220, 1, 1)
+    truth = torch.zeros(1, 1, 220, 48, 64, dtype=torch.bool)
+    truth[:, :, 20:leaves, 16:32, 24:40] = True
+    mask = make()(torch.where(truth, 1, video) + 0.01 * torch.randn_like(video)).mask
+    assert f_measure(mask, truth) > 0.9
+
+
+@pytest.mark.parametrize("level", [1, 0.75, 0.2])
+@pytest.mark.parametrize("frames", [slice(20, 80), slice(10, 45), slice(60, 130)])
+def test_a_plain_thing_that_comes_and_goes_is_no_lamp(level, frames):
+    truth = torch.zeros(1, 1, 150, 60, 80, dtype=torch.bool)
+    truth[:, :, frames, 16:36, 24:44] = True
+    video = torch.where(truth, level, landscape((60, 80), 3))
+    assert f_measure(TensorRingTV()(video + 0.01 * torch.randn_like(video)).mask, truth) > 0.9
+
+
+def test_passers_by_do_not_replace_a_bright_sign_in_a_shaking_scene(data):
+    video = read_video(data / "sbi/CAVIAR2/input/in0000??.*")
+    shifts = torch.randint(8, (video.shape[2], 2)).tolist()
+    frames = [video[:, :, t, y : y + 220, x : x + 376] for t, (x, y) in enumerate(shifts)]
+    shaken, still = (TensorRingTV()(x).mask for x in (torch.stack(frames, 2), video))
+    assert shaken.sum() < 1.3 * still.sum()
+
+
+def crosshair(video):
+    video = video.clone()
+    video[..., 48, 50:78] = video[..., 34:62, 64] = video[..., 4:12, 4:40:3] = 1
+    return video
+
+
+OVERLAYS = {
+    "letterbox": lambda x: F.pad(x, (0, 0, 12, 12)),
+    "pillarbox": lambda x: F.pad(x, (20, 20, 0, 0)),
+    "crosshair": lambda x: x if x.dtype == torch.bool else crosshair(x),
+}
+
+
+@curs
+@pytest.mark.parametrize("name", OVERLAYS)
+@pytest.mark.parametrize("pan", [(0, 0), (1, 0.3)])
+def test_an_overlay_steers_neither_registration_nor_the_noise(make, name, pan):
+    scene, overlaid = small_targets(60, SIZE, pan=pan, snr=8), OVERLAYS[name]
+    out, clean = make()(overlaid(scene.video)), make()(scene.video)
+    assert out.motion[0, -1, 0, 2] == pytest.approx(59 * pan[0], abs=1)
+    assert f_measure(out.mask, overlaid(scene.mask)) > f_measure(clean.mask, scene.mask) - 0.08
+
+
+def test_a_black_sky_is_no_bar():
+    video = small_targets(60, SIZE, pan=(1, 0), snr=1).video
+    video[..., :30, :] = 0
+    video[0, 0, range(8, 16), 12, range(20, 44, 3)] = 0.5  # between the frames that are sampled
+    assert RobustCUR()(video).mask[0, 0, range(8, 16), 12, range(20, 44, 3)].all()
+
+
+@pytest.mark.parametrize("fill", [-3.4e38, 9.96921e36])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_fill_value_is_a_missing_pixel(make_solver, fill, dtype):
+    video = small_targets(12, (32, 40), snr=40).video.to(dtype)
+    filled, missing = (video.index_fill(4, torch.tensor([5]), x) for x in (fill, torch.nan))
+    assert torch.equal(make_solver()(filled).score, make_solver()(missing).score)
