@@ -36,10 +36,10 @@ FORMATS = {
 }
 
 
-def encode(path, name, frames=FRAMES, **options):
+def encode(path, name, frames=FRAMES, group=GROUP, **options):
     codec, coding = FORMATS[name]
     options |= {"movflags": "faststart"} if name.endswith("mp4") else {}
-    coding = coding | {"g": str(GROUP), "threads": "1"}
+    coding = coding | {"g": str(group), "threads": "1"}
     coding |= {"sc_threshold": "0"} if codec == "libx264" else {}
     return save_movie(path, frames, codec, "yuv420p", coding=coding, **options)
 
@@ -82,6 +82,14 @@ def test_frames_keep_their_numbers_past_an_erased_stretch(tmp_path, sound, name,
     start, stop = packets[first][0], packets[first + count][0]
     (tmp_path / name).write_bytes(data[:start] + bytes(stop - start) + data[stop:])
     assert_numbering_survives(tmp_path / name, reference, range(first, first + count))
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_damage_with_no_keyframe_after_it_costs_the_rest_and_is_no_cut(tmp_path, name):
+    path = encode(tmp_path / name, name, group=250)
+    reference, packets = decoded(path), packets_of(path)
+    overwrite(path, packets[70][0], bytes(packets[74][0] - packets[70][0]))
+    assert_numbering_survives(path, reference, range(70, LENGTH))
 
 
 @pytest.mark.parametrize("name", ["h264.ts", "mpeg2.ts"])

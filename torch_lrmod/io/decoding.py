@@ -94,7 +94,7 @@ class _Numbering:
             self.note_damage(place)
 
     def note_damage(self, place: Place) -> None:
-        if place.last:
+        if place.last and (place.damaged or not self.damaged):  # else it only follows the damage
             raise ValueError(f"{self.packets.path}: the video is cut short, within its last frame")
         # A recording may begin between two keyframes, with frames that nothing can decode.
         if self.first_key and (self.previous or not place.precedes(self.first_key)):
@@ -141,7 +141,8 @@ class _Numbering:
             )
         period, before = self.packets.period, None if self.previous is None else self.previous.time
         start = times[0] - period if before is None else before
-        stop = times[-1] + period if key is None or key.time is None else key.time
+        end = max(times[-1] + period, self.packets.end)
+        stop = end if key is None or key.time is None else key.time
         restarts = av.format.Flags.ts_discont.value & self.packets.container.format.flags
         if stop <= start or (restarts and stop - start > _LONGEST_OUTAGE + len(lost) * period):
             return len(lost)

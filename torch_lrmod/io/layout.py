@@ -1,6 +1,7 @@
 """What the bytes of a container show of damage, where FFmpeg passes over it and flags nothing."""
 
 import math
+import os
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,10 @@ class Layout:
         """Whether the file is cut, once all its packets are read."""
         return False
 
+    def ends_unread(self) -> bool:
+        """Whether the file has its own ending, and yet much of it lies after the last packet."""
+        return False
+
 
 class Chunks(Layout):
     """Packets lie one after another, with a few bytes between them."""
@@ -43,13 +48,23 @@ class Chunks(Layout):
 
 
 class Matroska(Chunks):
+    def ends_unread(self) -> bool:
+        with self.path.open("rb") as file:
+            size = file.seek(-16, os.SEEK_END) + 16
+            is_written = any(file.read())  # a download that stopped may be padded with zeros
+        return is_written and size - (self.end or 0) > _MOST_FRAMING and self._declared() == size
+
     def ends_early(self) -> bool:
+        return self.path.stat().st_size < self._declared()
+
+    def _declared(self) -> int:
+        """The file's size by its header, or 0 if it was written live."""
         with self.path.open("rb") as file:
             header, mark, rest = file.read(1024).partition(_SEGMENT)
         width = 9 - rest[0].bit_length() if rest else 0  # of the number that gives its length
         unknown = (1 << 7 * width) - 1
         length = int.from_bytes(rest[:width]) & unknown
-        return length != unknown and self.path.stat().st_size < len(header + mark) + width + length
+        return 0 if length == unknown else len(header + mark) + width + length
 
 
 class Blocks(Layout, ABC):

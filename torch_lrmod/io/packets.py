@@ -65,6 +65,7 @@ class Packets:
     Attributes:
         period: of a frame, in seconds.
         indexed: the container lists every packet, so none is passed over, however damaged.
+        end: the time at which the video ends, if damage has hidden its last packets.
     """
 
     def __init__(self, path: Path, container: InputContainer) -> None:
@@ -74,7 +75,7 @@ class Packets:
         self._ends: dict[int, float] = {}  # how far each stream has come, in seconds
         self._times: deque[float] = deque(maxlen=2 * _REORDERED)
         self._layout = layout_of(path, self.format)
-        self._from_start = True
+        self._from_start, self.end = True, -math.inf
 
     def seek(self, time: float) -> None:
         """Go to a keyframe before this time, if the format can find one."""
@@ -106,9 +107,12 @@ class Packets:
         if waiting:
             last = waiting[-1][1]
             last.last, last.damaged = True, any(packet.is_corrupt for packet, _ in waiting)
+            reached, promised = self._extent(count)
+            if reached < promised and self._layout.ends_unread():
+                last.last, last.damaged, self.end = False, True, promised
             yield from waiting
-            if self._from_start:
-                self._check_whole(count)
+            if self._from_start and last.last:
+                self._check_whole(reached, promised)
 
     def _clock(self, packet: av.Packet[Any]) -> float | None:
         stamp = packet.dts if packet.pts is None else packet.pts
@@ -129,8 +133,8 @@ class Packets:
         jump = (following.time or 0) - max(self._times, default=0)
         return following.key and not GAP * self.period < jump < _LEAST_PAUSE
 
-    def _check_whole(self, count: int) -> None:
-        """A file that is cut between two frames decodes without complaint."""
+    def _extent(self, count: int) -> tuple[float, float]:
+        """The time that was reached, give or take the header's rounding, and that it promises."""
         container, stream = self.container, self.stream
         reached, promised, slack = self._ends.get(stream.index, math.inf), 0.0, 0.9 * self.period
         if self.format == "avi":
@@ -143,7 +147,11 @@ class Packets:
             # That of the longest stream, which muxers round freely.
             promised, slack = container.duration / av.time_base, max(0.5, 2 * self.period)
             reached = max(self._ends.values(), default=math.inf)
-        if reached < promised - slack:
+        return reached if reached < promised - slack else max(reached, promised), promised
+
+    def _check_whole(self, reached: float, promised: float) -> None:
+        """A file that is cut between two frames decodes without complaint."""
+        if reached < promised:
             raise ValueError(
                 f"{self.path}: the video is cut short, at {reached:.2f} s of {promised:.2f} s"
             )
