@@ -10,6 +10,7 @@ from torch_lrmod.unrolled import LowRankLayer, RobustCURNet, TensorRingTVNet, ex
 
 from torch_lrmod.functional.filters import running_max
 from torch_lrmod.functional.linalg import eliminate
+from torch_lrmod.synthetic import small_targets
 
 SIZE = 40, 52
 
@@ -34,12 +35,14 @@ def test_a_solver_exports(make_default):
 def test_a_pretrained_network_runs_in_onnxruntime(kind, channels, pan, tmp_path):
     layer = LowRankLayer(kind.pretrained(align=bool(pan)), channels, ("score", "background"))
     export_onnx(layer, busy_clip(10, SIZE, channels), tmp_path / "net.onnx")
-    video = busy_clip(10, SIZE, channels, seed=1, pan=(pan, 0))
-    video[..., range(10), 20, range(10, 40, 3)] += 2
+    if kind is RobustCURNet:
+        video = small_targets(10, SIZE, widths=(1, 1.5), snr=25, speed=3, pan=(pan, 0)).video
+    else:
+        video = busy_clip(10, SIZE, channels, seed=1)
     video[..., 3, 7, 9] = torch.nan
     session = onnxruntime.InferenceSession(tmp_path / "net.onnx")
     out, expected = torch.tensor(session.run(None, {"clips": video.numpy()})[0]), layer(video)
     assert torch.isclose(out, expected, rtol=0.02, atol=0.02).float().mean() > 0.998
     mask, expected_mask = out[:, 0] > 0, expected[:, 0] > 0
-    assert expected_mask.sum() >= 10
+    assert expected_mask.sum() >= 50
     assert (mask != expected_mask).sum() <= 0.005 * expected_mask.sum()

@@ -7,7 +7,7 @@ from natsort import natsorted
 from PIL import Image
 from scenes import f_measure
 
-from torch_lrmod import read_video
+from torch_lrmod import TensorRingTV, read_video
 from torch_lrmod.cli.models import build_solver
 
 MODELS = "learned", "scalars", "classic", "paper"
@@ -53,3 +53,11 @@ def test_small_targets(data, model, video, floor):
         mask[t, max(0, y0 - 4) : y1 + 5, max(0, x0 - 4) : x1 + 5] = False
     assert np.mean(found) > floor[0]
     assert mask.float().mean() < floor[1]
+
+
+def test_a_shaking_camera_is_followed_at_twice_the_size(data):
+    video = read_video(data / "cdnet/cameraJitter/traffic/input/in0007*")
+    doubled = torch.nn.functional.interpolate(video[0].float(), scale_factor=2, mode="bicubic")
+    small, large = (TensorRingTV()(x).motion[0, :, :, 2] for x in (video, doubled[None]))
+    assert small.norm(dim=1).mean() > 2
+    assert (large / 2 - small).norm(dim=1).median() < 1

@@ -29,7 +29,8 @@ class Align(nn.Module):
         key_spacings: frames between key frames, in each round of refinement. The first is short, so
             that what slow objects add to the rough chain is still small enough to be undone.
         large_objects: keep those from outvoting a faint scene. Against an empty sky that would
-            raise the sensor's fixed pattern instead.
+            raise the sensor's fixed pattern instead. Large frames are also registered at a
+            smaller size.
     """
 
     def __init__(self, key_spacings: tuple[int, ...] = (2, 8), large_objects: bool = False) -> None:
@@ -48,7 +49,8 @@ class Align(nn.Module):
         length, side = clip.length + (before is not None), min(clip.size)
         if side < _SMALLEST_SIDE:
             return Track.still(clip.scale, length)
-        factor = 1 if side < 128 else max(2, side // 256)
+        # Outlines need less precision than points, and the vote below is surer at a small size.
+        factor = 1 if side < 128 else max(2, side // (120 if self.large_objects else 256))
         runs = (self.reduce(clip.crop(run), factor) for run in clip.blocks())
         luma, weight = concatenate(runs, clip.length)
         if before is not None:
