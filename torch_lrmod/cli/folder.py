@@ -109,7 +109,7 @@ class OutputFolder(NamedTuple):
         moves = {path: out / path.relative_to(staging) for path in claimed(staging, claims)}
         for path in sorted(claimed(out, claims) - self._owned(out)):
             raise ValueError(f"{path}: it came during the run; the results stay in {staging}")
-        stale = claimed(out, earlier) - {*moves.values(), out / self.record, out / _MARKER}
+        stale = self._owned(out) - {*moves.values(), out / self.record, out / _MARKER}
         leftovers = self._owned(staging)
         self._begin(out, [*earlier, *claims], settings)
         for source, target in moves.items():
