@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scenes import assert_same_scores, busy_clip
 
 from torch_lrmod import blocks
-from torch_lrmod.camera import affine
-from torch_lrmod.camera.sheet import Sheet
-from torch_lrmod.camera.warp import read, read_nearest, sight_lines, warp
 from torch_lrmod.functional.filters import double
+from torch_lrmod.motion import affine
+from torch_lrmod.motion.mosaic import Mosaic, Placement
+from torch_lrmod.motion.warp import read, read_nearest, sampling_grid, warp
 from torch_lrmod.pages import allocate
 
 
@@ -70,12 +70,13 @@ def test_a_warp_reads_a_smooth_image_to_within_a_few_percent(across, down, roll)
 
 
 @given(st.integers(1, 4), st.sampled_from([1, 3]))
-def test_a_sheet_shows_each_frame_its_own_canvas_alone(count, stride):
+def test_a_mosaic_shows_each_frame_its_own_canvas_alone(count, stride):
     images, known = torch.rand(2, 3, count, 12, 15), torch.rand(2, 1, count, 12, 15).round()
     owner, maps = torch.randint(count, (2, 6)), affine.translation(6 * torch.randn(2, 6, 2))
-    view, seen = Sheet.of(images, known, maps, owner, sharp=True).view(slice(None), (9, 10), stride)
+    placement = Placement(maps, owner[..., None, None])
+    view, seen = Mosaic.warpable(images, known).view(placement, (9, 10), stride)
     images, known = (torch.stack([x[b, :, owner[b]] for b in (0, 1)]) for x in (images, known))
-    grid = sight_lines(maps, (9, 10), (12, 15), stride)
+    grid = sampling_grid(maps, (9, 10), (12, 15), stride)
     assert torch.equal(seen, read_nearest(known, grid))
     # In the first pixel beyond the border, the two continue the image a little differently.
     beyond = (grid.abs() - 1) * torch.tensor([14 / 2, 11 / 2])

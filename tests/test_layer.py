@@ -10,8 +10,8 @@ from torch import nn
 from torch_lrmod.unrolled import LowRankLayer, RobustCURNet, TensorRingTVNet
 
 from torch_lrmod import RobustCUR, TensorRingTV
-from torch_lrmod.camera import affine
-from torch_lrmod.camera.warp import read, read_nearest, sight_lines
+from torch_lrmod.motion import affine
+from torch_lrmod.motion.warp import read, read_nearest, sampling_grid
 from torch_lrmod.synthetic import small_targets
 
 LEARNERS = {
@@ -201,7 +201,7 @@ def test_a_mode_changes_nothing_but_rounding_and_nor_does_the_device(make_learne
 def test_a_deterministic_read_is_torchs(reader):
     images = torch.rand(2, 3, 4, 9, 11, requires_grad=True)
     maps = affine.identity(images, 2, 4) + torch.randn(2, 4, 2, 3) * torch.tensor([0.1, 0.1, 3])
-    grid = sight_lines(maps, (8, 12), (9, 11))
+    grid = sampling_grid(maps, (8, 12), (9, 11))
     expected = reader(images, grid)
     with MODES["deterministic"](None):
         views = reader(images, grid)

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenes import assert_same_scores
 from torch_lrmod.unrolled import LowRankLayer, RobustCURNet, export_onnx
+from torch_lrmod.unrolled.format1.tiles import CONTEXT, TILE, Tiles, tile_count
 from torch_lrmod.unrolled.prox import trim
-from torch_lrmod.unrolled.tiles import CONTEXT, TILE, Tiles, tile_count
 
 from torch_lrmod import RobustCUR
 from torch_lrmod.synthetic import small_targets

@@ -13,7 +13,7 @@ from scenes import busy_clip
 from torch_lrmod.training import Learner
 from torch_lrmod.training.data import DAUB, UCSD, CDnet, Drone
 from torch_lrmod.unrolled import RobustCURNet, TensorRingTVNet, load, save, saving
-from torch_lrmod.unrolled.trails import Trails, grouped, shake
+from torch_lrmod.unrolled.format1.trails import Trails, grouped, shake
 
 from torch_lrmod import HalfShrink, RobustCUR, TensorRingTV, TTVShrink
 from torch_lrmod.trees import leaves
@@ -192,7 +192,7 @@ def test_foreign_cut_and_future_files_are_named(tmp_path):
     ("name", "changes"),
     [
         ("cur-prox", {"caution": 3.0, "coverage": 1, "head.finder.polarity": "dark", "rank": 1}),
-        ("ring-prox", {"restraint": 0.0, "align": False, "memory.hold": 5, "window": 12}),
+        ("ring-prox", {"restraint": 0.0, "align": False, "scene.hold": 5, "window": 12}),
         ("ring-prox", {"prox": None, "loop.iterations": 1, "ranks": [2, 2, 2, 2]}),
     ],
 )

@@ -1,11 +1,11 @@
 from . import functional as functional
 from .boxes import detections as detections
-from .camera.align import Align as Align
 from .cur.head import SpotHead as SpotHead
 from .cur.iteration import CURIteration as CURIteration
 from .cur.solver import RobustCUR as RobustCUR
 from .io.read import read_video as read_video
 from .loop import Loop as Loop
+from .motion.align import Align as Align
 from .result import Result as Result
 from .result import State as State
 from .ring.admm import ADMMIteration as ADMMIteration

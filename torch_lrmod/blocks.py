@@ -19,7 +19,7 @@ _GPU_PIXELS = 1 << 25
 
 def blocks(total: int, video: Tensor, weight: int = 1) -> list[slice]:
     """Even runs of ``total`` frames like a video's, shorter by ``weight`` for heavier work."""
-    if torch.compiler.is_compiling():
+    if torch.compiler.is_compiling() or total == 1:
         return [slice(0, total)]
     recycle_temporaries()
     budget = (_CPU_PIXELS if video.is_cpu else _GPU_PIXELS) // weight
@@ -44,11 +44,15 @@ def framewise(function: Callable[..., Value], video: Tensor, *others: Any) -> Va
     """
     length = video.shape[-3]
     runs = blocks(length, video, weight=4)
+    if len(runs) == 1:
+        return function(video, *others)
     return concatenate((function(*crop((video, *others), run, length)) for run in runs), length)
 
 
 def crop(tree: Value, frames: slice, length: int) -> Value:
     """Some frames of each ``(..., T, H, W)`` tensor of this length. Others serve for all frames."""
+    if frames.indices(length) == (0, length, 1):
+        return tree
     return map_tensors(lambda x: x[..., frames, :, :] if x.shape[-3:-2] == (length,) else x, tree)
 
 
@@ -59,8 +63,7 @@ def concatenate(runs: Iterable[Value], length: int) -> Value:
     """
     runs = iter(runs)
     first = next(runs)
-    tensors = leaves(first)
-    if tensors[0].shape[-3] == length:
+    if length == 1 or (tensors := leaves(first))[0].shape[-3] == length:
         return first
     if torch.compiler.is_compiling() or any(x.requires_grad for x in tensors):
         return map_tensors(lambda *x: torch.cat(x, -3), first, *runs)

@@ -1,14 +1,18 @@
 """Checking what users pass to a solver."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
+from .frames import Frames
 from .result import State
+from .schedule import Progress
 
 FEWEST_FRAMES = 3
 
 
-def as_batch(video: Tensor, valid: Tensor | None) -> tuple[Tensor, Tensor | None]:
+def as_batch(video: Tensor, valid: Tensor | None) -> Frames:
     """A video as ``(B, C, T, H, W)`` and its mask as ``(B, 1, T, H, W)``, without copies."""
     if not isinstance(video, Tensor):
         raise TypeError(f"video: expected a torch.Tensor, got {type(video).__name__}")
@@ -27,7 +31,7 @@ def as_batch(video: Tensor, valid: Tensor | None) -> tuple[Tensor, Tensor | None
     if 0 in (batch, channels, height, width):
         raise ValueError(f"video: expected no empty dimension, got {shape}")
     if valid is None:
-        return video, None
+        return Frames(video, None)
 
     if not isinstance(valid, Tensor) or valid.dtype != torch.bool:
         found = valid.dtype if isinstance(valid, Tensor) else type(valid).__name__
@@ -40,7 +44,7 @@ def as_batch(video: Tensor, valid: Tensor | None) -> tuple[Tensor, Tensor | None
         )
     if valid.ndim == 5 and valid.shape[1] > 1:
         valid = valid.all(1, keepdim=True)
-    return video, valid.to(video.device).expand(batch, 1, length, height, width)
+    return Frames(video, valid.to(video.device).expand(batch, 1, length, height, width))
 
 
 def check_length(length: int, fewest: int = FEWEST_FRAMES) -> None:
@@ -67,12 +71,18 @@ def fit_rank(name: str, rank: int | None, default: int, most: int, reason: str) 
     return rank
 
 
-def check_state(state: State, video: Tensor) -> None:
+def signature(solver: object, video: Tensor) -> tuple[Any, ...]:
+    """What has to stay the same for a state to be carried on."""
+    shape = *video.shape[:2], *video.shape[3:]
+    return type(solver).__name__, shape, "float64" if video.dtype == torch.float64 else "float32"
+
+
+def check_state(state: State, expected: tuple[Any, ...]) -> tuple[Progress, Any]:
     if not isinstance(state, State):
         raise TypeError(f"state: expected a result's .state, got {type(state).__name__}")
-    carried, given = (x.shape[:2] + x.shape[3:] for x in (state.background, video))
-    if carried != given:
+    if state.signature != expected:
         raise ValueError(
-            f"state: it comes from a video with (B, C, H, W) = {tuple(carried)}, "
-            f"but this one has {tuple(given)}"
+            f"state: it is for the solver, (B, C, H, W) and precision {state.signature}, "
+            f"but this call has {expected}"
         )
+    return state.progress, state.memory

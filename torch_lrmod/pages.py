@@ -20,7 +20,7 @@ def allocate(like: Tensor, shape: tuple[int, ...]) -> Tensor:
         sys.platform != "linux"
         or not like.is_cpu
         or torch.compiler.is_compiling()
-        or size < 2 * _HUGE_PAGE
+        or size < _LARGEST_RECYCLED
     ):
         return like.new_empty(shape)
     pages = mmap.mmap(-1, size + -size % _HUGE_PAGE, mmap.MAP_PRIVATE)

@@ -6,20 +6,40 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from .blocks import concatenate, crop
+from .schedule import Progress
+
+_MISSING_SCORE = -20.0
 
 
 class State(NamedTuple):
-    """What a solver knows after a clip's last frame. Images are seen from that frame."""
+    """What a solver knows after a clip's last frame. Pass it on; its fields may change."""
 
-    background: Tensor  # (B, C, 1, H, W), in the input's units
-    covered: Tensor  # (B, 1, 1, H, W): for how many frames something has stood on each pixel
-    noise: Tensor  # the solver's noise level, in the input's units
-    scale: Tensor  # (B, 1, 1, 1, 1): the scene's range, in the input's units
-    pose: Tensor  # (B, 2, 3): from that frame to the video's first, about their centres
+    signature: tuple[Any, ...]  # of the solver and the video that it is for
+    progress: Progress
+    memory: Any  # the solver's own: its samples, its fit, and the last frames' evidence
+
+
+class Parts(NamedTuple):
+    """A run of frames, split: the first fields of a :class:`Result`."""
+
+    background: Tensor
+    foreground: Tensor
+    dynamic: Tensor | None
+    score: Tensor
+
+    def within(self, frames: slice, reported: slice) -> "Parts":
+        """Those of these ``frames`` that are ``reported``."""
+        wanted = slice(max(0, reported.start - frames.start), reported.stop - frames.start)
+        return crop(self, wanted, frames.stop - frames.start)
+
+
+def conceal(score: Tensor, weight: Tensor) -> Tensor:
+    """A score that finds nothing where ``weight`` is 0."""
+    return (score * weight).add_(weight - 1, alpha=-_MISSING_SCORE)
 
 
 class Result(NamedTuple):
-    """A video, split. Where it took several windows, the fields from ``factors`` on are the last's.
+    """A video, split. Where it took several fits, the fields from ``factors`` on are the last's.
 
     Attributes:
         background: shaped like the input, in its units. Missing pixels are filled in.
@@ -34,7 +54,7 @@ class Result(NamedTuple):
         iterations: ``(B,)``, how many were run.
         converged: ``(B,)``.
         history: ``(B, iterations)``, the estimate's relative change at each iteration.
-        state: to pass along with the frames that follow. ``None`` from the papers' models.
+        state: to pass along with the frames that follow.
     """
 
     background: Tensor
@@ -65,7 +85,16 @@ def join(results: Iterable[Result], length: int) -> Result:
     return Result._make(concatenate(runs(), length) + last[_PER_FRAME:])
 
 
-def select(result: Result, frames: slice) -> Result:
+def select_frames(result: Result, frames: slice) -> Result:
     """The result for some of its frames."""
     kept = crop(result[:_PER_FRAME], frames, result.score.shape[2])
     return Result._make(kept + result[_PER_FRAME:])
+
+
+def unbatch(result: Result) -> Result:
+    """The result for a video that was given as ``(T, H, W)``."""
+    return result._replace(
+        background=result.background[0, 0],
+        foreground=result.foreground[0, 0],
+        dynamic=None if result.dynamic is None else result.dynamic[0, 0],
+    )

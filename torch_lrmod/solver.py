@@ -1,4 +1,4 @@
-"""What every solver does the same way: input checks, windows and results."""
+"""What every solver does the same way: input checks, the schedule and results."""
 
 import copy
 from collections.abc import Iterator
@@ -8,64 +8,36 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from .camera import affine
-from .clip import Clip
+from .frames import Frames
 from .fusing import Compiler, fusing
-from .inputs import FEWEST_FRAMES, as_batch, check_length, pick_frames
+from .inputs import FEWEST_FRAMES, as_batch, check_length, check_state, pick_frames, signature
 from .loop import Convergence, Loop
-from .result import Result, State, join, select
+from .motion import affine
+from .result import Parts, Result, State, join, select_frames, unbatch
+from .schedule import Progress, Schedule, Step
 from .trees import map_tensors
 from .values import check_count, tether
-from .windows import Schedule
-
-_MISSING_SCORE = -20.0
-
-
-class Parts(NamedTuple):
-    """A run of frames, split, in the input's units."""
-
-    background: Tensor
-    foreground: Tensor
-    dynamic: Tensor | None
-    score: Tensor
-
-    @classmethod
-    def restore(
-        cls, clip: Clip, normalised: tuple[Tensor, Tensor, Tensor | None, Tensor], weight: Tensor
-    ) -> "Parts":
-        """From normalised parts. Where ``weight`` is 0, nothing is known and nothing is found."""
-        background, foreground, dynamic, score = normalised
-        scale = weight * clip.scale
-        dynamic = None if dynamic is None else dynamic * scale
-        return cls(clip.restore(background), foreground * scale, dynamic, conceal(score, weight))
-
-    def within(self, frames: slice, reported: slice) -> "Parts":
-        """Those of these ``frames`` that are ``reported``."""
-        wanted = slice(max(0, reported.start - frames.start), reported.stop - frames.start)
-        return map_tensors(lambda x: x[:, :, wanted], self)
-
-
-def conceal(score: Tensor, weight: Tensor) -> Tensor:
-    """A score that finds nothing where ``weight`` is 0."""
-    return (score * weight).add_(weight - 1, alpha=-_MISSING_SCORE)
 
 
 class Solution(NamedTuple):
-    """One window, solved. Its frames are split only as ``parts`` is read, a few at a time."""
+    """A few frames of a step, split."""
 
-    parts: Iterator[Parts]
-    poses: Tensor | None  # (B, T, 2, 3) for the whole window, about the frames' centres
+    parts: Parts
+    poses: Tensor | None  # (B, T, 2, 3) for the whole step, about the frames' centres
     factors: tuple[Tensor, ...]
     convergence: Convergence
-    state: State | None
+    memory: Any  # what the next step needs
 
 
 class Solver(nn.Module):
     """Split video into background and foreground. Subclasses provide :meth:`solve`.
 
     Args:
-        window: how many frames are solved at once.
+        window: from how many frames a fit takes its samples.
         features: three channels are features, not RGB.
+
+    Attributes:
+        reach: how many frames each way have a say in a frame's score.
     """
 
     loop: Loop
@@ -75,6 +47,10 @@ class Solver(nn.Module):
         super().__init__()
         self.window = check_count("window", window, least=FEWEST_FRAMES)
         self.features = features
+
+    @property
+    def reach(self) -> int:
+        return 0
 
     def forward(
         self,
@@ -92,15 +68,51 @@ class Solver(nn.Module):
             state: from the result for the frames just before these.
             frames: the run of frames to give results for. The others are only context.
         """
-        clips, valid = as_batch(video, valid)
-        length = clips.shape[2]
-        check_length(length, FEWEST_FRAMES if state is None else 1)
-        wanted = pick_frames(frames, length)
-        if state is None and length <= self.window:  # then only those are split and scored
-            result = join(self.run(clips, valid, None, wanted), wanted.stop - wanted.start)
-        else:
-            result = select(join(self.run_all(clips, valid, state), length), wanted)
+        given = as_batch(video, valid)
+        check_length(given.length, FEWEST_FRAMES if state is None else 1)
+        wanted = pick_frames(frames, given.length)
+        results = self.run(given, state, self.window - 1, final=True, skip=wanted.start)
+        result = join(results, given.length - wanted.start)
+        result = select_frames(result, slice(0, wanted.stop - wanted.start))
         return unbatch(result) if video.ndim == 3 else result
+
+    def run(
+        self, frames: Frames, state: State | None, delay: int, final: bool, skip: int = 0
+    ) -> Iterator[Result]:
+        """Yield results, a few frames at a time, for as many frames as the schedule allows.
+
+        ``final`` says that no more will come. The first ``skip`` get no results.
+        """
+        schedule, video = Schedule(self.window, delay, self.reach), frames.video
+        solver, kind, zero, done = self.on(video.device), signature(self, video), tether(self), 0
+        progress, memory = (Progress(), None) if state is None else check_state(state, kind)
+        while step := schedule.step(progress, frames.length - done, final):
+            count, progress = step.reported.stop, progress.after(step, self.window)
+            start = min(max(0, skip - done), count - 1)  # the memory needs a last frame
+            step = step._replace(reported=slice(start, count))
+            seen = frames.pick(slice(done, done + step.length))
+            solutions = solver.solve(seen, step, memory)
+            while start < count:
+                with _full_precision(video), fusing(self.compiler):
+                    parts, poses, factors, convergence, memory = next(solutions)
+                if zero is not None:
+                    parts = map_tensors(zero.add, parts)
+                own = slice(start, start + parts.score.shape[2])
+                if done + start >= skip:
+                    yield Result(
+                        *parts,
+                        parts.score > 0,
+                        _motion(poses, own, parts.score),
+                        factors,
+                        *convergence,
+                        State(kind, progress, memory),
+                    )
+                start = own.stop
+            done += count
+
+    def solve(self, frames: Frames, step: Step, memory: Any) -> Iterator[Solution]:
+        """Fit, if the step says so, and split its reported frames. ``memory`` starts as None."""
+        raise NotImplementedError
 
     def stages(self, video: Tensor, **options: Any) -> list[Result]:
         """Each stage's result, in order: what a call would give if the loop ended there.
@@ -132,54 +144,12 @@ class Solver(nn.Module):
         """
         self.compiler = Compiler(*args, **kwargs)
 
-    def run_all(self, video: Tensor, valid: Tensor | None, state: State | None) -> Iterator[Result]:
-        schedule, length, done = Schedule(self.window, self.window - 1), video.shape[2], 0
-        while done < length:
-            stop = min(schedule.due(done), length)
-            seen, reported = schedule.window(done, stop, last=stop == length)
-            present = None if valid is None else valid[:, :, seen]
-            for result in self.run(video[:, :, seen], present, state, reported):
-                yield result
-            done, state = seen.start + reported.stop, result.state
-
-    def run(
-        self, video: Tensor, valid: Tensor | None, state: State | None, reported: slice
-    ) -> Iterator[Result]:
-        """Solve one window, and yield results for its ``reported`` frames, a few at a time.
-
-        ``state`` describes the frame before the first reported one.
-        """
-        with _full_precision(video), fusing(self.compiler):
-            solution = self.on(video.device).solve(video, valid, state, reported)
-            motion = _motion(solution, video)
-        start, zero = reported.start, tether(self)
-        while start < reported.stop:
-            with _full_precision(video), fusing(self.compiler):
-                parts = next(solution.parts)
-            if zero is not None:
-                parts = map_tensors(zero.add, parts)
-            frames = slice(start, start + parts.score.shape[2])
-            yield Result(
-                **parts._asdict(),
-                mask=parts.score > 0,
-                motion=motion[:, frames],
-                factors=solution.factors,
-                **solution.convergence._asdict(),
-                state=solution.state,
-            )
-            start = frames.stop
-
-    def solve(
-        self, video: Tensor, valid: Tensor | None, state: State | None, reported: slice
-    ) -> Solution:
-        raise NotImplementedError
-
     def on(self, device: torch.device) -> "Solver":
         """This solver, or a copy of its few fixed numbers on the video's device."""
-        values = list(self.parameters())
-        if all(value.device == device for value in values):
+        first = next(self.parameters(), None)
+        if first is None or first.device == device:
             return self
-        if any(value.requires_grad for value in values):
+        if any(value.requires_grad for value in self.parameters()):
             raise ValueError(f"video: it is on {device}; move a solver that learns there too")
         return copy.deepcopy(self).to(device)
 
@@ -192,19 +162,10 @@ def _full_precision(video: Tensor) -> AbstractContextManager[Any]:
     return nullcontext() if video.is_meta else torch.autocast(video.device.type, enabled=False)
 
 
-def unbatch(result: Result) -> Result:
-    """The result for a video that was given as ``(T, H, W)``."""
-    return result._replace(
-        background=result.background[0, 0],
-        foreground=result.foreground[0, 0],
-        dynamic=None if result.dynamic is None else result.dynamic[0, 0],
-    )
-
-
-def _motion(solution: Solution, video: Tensor) -> Tensor:
-    """The window's poses, about the frames' corners as pixel coordinates are."""
-    like, (batch, _, length, height, width) = solution.convergence.history, video.shape
-    if solution.poses is None:
+def _motion(poses: Tensor | None, frames: slice, like: Tensor) -> Tensor:
+    """These frames' poses, about their corners as pixel coordinates are."""
+    batch, _, length, height, width = like.shape
+    if poses is None:
         return affine.identity(like, batch, length)
-    centre = affine.translation(affine.pair((width - 1) / 2, (height - 1) / 2, like))
-    return affine.conjugate(solution.poses, centre)
+    poses, centre = poses[:, frames], affine.pair((width - 1) / 2, (height - 1) / 2, like)[:, None]
+    return torch.cat([poses[..., :2], centre + affine.apply(poses, -centre)], -1)

@@ -5,26 +5,25 @@ from collections.abc import Iterable, Iterator
 import torch
 from torch import Tensor
 
-from .camera import affine
+from .frames import Frames
 from .inputs import as_batch, check_length
-from .result import Result, State, join
-from .solver import Solver, unbatch
+from .motion import affine
+from .result import Result, State, join, unbatch
+from .solver import Solver
 from .values import check_count
-from .windows import Schedule
 
 
 class Stream:
     """Frames in, results out, in constant memory.
 
     The results do not depend on how the frames are cut into calls. At the default delay they are
-    those of calling the solver on the whole video, except that the last 8 frames are solved anew if
-    a window ends with the video. No gradients are kept.
+    those of calling the solver on the whole video, but for the last few frames if the video ends
+    just as results fall due. No gradients are kept.
 
     Args:
         solver: any solver.
         delay: a frame's result comes at most this many frames later. The default is the solver's
-            window less one, which is also the most. A shorter delay solves more windows, with less
-            of the future in view; 0 solves one for each frame.
+            window less one, which is also the most. With less, less of the future is in view.
 
     >>> from torch_lrmod import RobustCUR
     >>> stream = Stream(RobustCUR(), delay=10)
@@ -34,20 +33,14 @@ class Stream:
 
     def __init__(self, solver: Solver, delay: int | None = None) -> None:
         delay = solver.window - 1 if delay is None else check_count("delay", delay, least=0)
-        self.solver = solver
-        self.schedule = Schedule(solver.window, min(delay, solver.window - 1))
+        self.solver, self.delay = solver, min(delay, solver.window - 1)
         self.reset()
-
-    @property
-    def delay(self) -> int:
-        return self.schedule.delay
 
     def reset(self) -> None:
         """Forget everything, unfinished frames too, to start on another video."""
-        self._frames: Tensor | None = None  # a ring buffer of one window
+        self._video: Tensor | None = None  # room for the frames that may wait
         self._valid: Tensor | None = None
-        self._received = self._done = 0
-        self._origin = 0  # the number of the frame at the buffer's start
+        self._waiting = 0
         self._state: State | None = None
         self._unbatched = False
 
@@ -63,16 +56,14 @@ class Stream:
     def feed(self, frames: Tensor, valid: Tensor | None = None) -> Iterator[Result]:
         """:meth:`push`, yielding a few frames at a time to spare memory. Read it to its end."""
         self._unbatched = isinstance(frames, Tensor) and frames.ndim == 3
-        frames, valid = as_batch(frames, valid)
-        self._prepare(frames, valid)
-        start = 0
-        while start < frames.shape[2]:
-            due = self.schedule.due(self._done)
-            piece = slice(start, start + due - self._received)
-            self._store(frames[:, :, piece], None if valid is None else valid[:, :, piece])
-            start = piece.stop
-            if self._received == due:
-                yield from self._solve(last=False)
+        given, start = as_batch(frames, valid), 0
+        self._prepare(given.video)
+        while start < given.length:
+            piece = given.pick(slice(start, start + self.delay + 1 - self._waiting))
+            self._store(piece)
+            start += piece.length
+            if self._waiting > self.delay:
+                yield from self._solve(final=False)
 
     def run(self, pieces: Iterable[tuple[Tensor, Tensor | None]]) -> Iterator[Result]:
         """A whole video, from runs of frames that each come with their ``valid``, or ``None``."""
@@ -82,53 +73,52 @@ class Stream:
 
     def drain(self) -> Iterator[Result]:
         """:meth:`flush`, yielding a few frames at a time."""
-        if self._done < self._received:
-            if self._done == 0:
-                check_length(self._received)
-            yield from self._solve(last=True)
+        if self._waiting:
+            if self._state is None:
+                check_length(self._waiting)
+            yield from self._solve(final=True)
         self.reset()
 
-    def _prepare(self, frames: Tensor, valid: Tensor | None) -> None:
-        batch, channels, _, height, width = frames.shape
-        if self._frames is None:
-            self._frames = frames.new_empty(batch, channels, self.schedule.length, height, width)
+    def _prepare(self, video: Tensor) -> None:
+        if self._video is None:
+            self._video = video.new_empty(*video.shape[:2], self.delay + 1, *video.shape[3:])
         first, given = (
-            (*x.shape[:2], *x.shape[3:], x.dtype, x.device) for x in (self._frames, frames)
+            (*x.shape[:2], *x.shape[3:], x.dtype, x.device) for x in (self._video, video)
         )
         if first != given:
             raise ValueError(
                 f"frames: expected (B, C, H, W, dtype, device) to stay {first}, got {given}; "
                 "call reset() to start on another video"
             )
-        if valid is not None and self._valid is None:
-            self._valid = torch.ones_like(self._frames[:, :1], dtype=torch.bool)
 
-    def _store(self, frames: Tensor, valid: Tensor | None) -> None:
+    def _store(self, frames: Frames) -> None:
         """Copy frames in, since callers may reuse their buffer."""
-        assert self._frames is not None
-        for index in range(frames.shape[2]):
-            slot = (self._received - self._origin) % self.schedule.length
-            self._frames[:, :, slot] = frames[:, :, index].detach()
-            if self._valid is not None:
-                self._valid[:, :, slot] = True if valid is None else valid[:, :, index]
-            self._received += 1
+        assert self._video is not None
+        slots = slice(self._waiting, self._waiting + frames.length)
+        self._video[:, :, slots] = frames.video.detach()
+        if frames.valid is not None and self._valid is None:
+            self._valid = torch.ones_like(self._video[:, :1], dtype=torch.bool)
+        if self._valid is not None:
+            self._valid[:, :, slots] = frames.validity()
+        self._waiting = slots.stop
 
     @torch.no_grad()
-    def _solve(self, last: bool) -> Iterator[Result]:
-        assert self._frames is not None
-        seen, reported = self.schedule.window(self._done, self._received, last)
-        frames = _unroll(self._frames, seen, self._origin)
-        valid = None if self._valid is None else _unroll(self._valid, seen, self._origin)
-        self._origin = seen.start
-        for result in self.solver.run(frames, valid, self._state, reported):
-            self._state = result.state
+    def _solve(self, final: bool) -> Iterator[Result]:
+        assert self._video is not None
+        waiting, done = Frames(self._video, self._valid).pick(slice(0, self._waiting)), 0
+        for result in self.solver.run(waiting, self._state, self.delay, final):
+            self._state, done = result.state, done + result.mask.shape[2]
             yield unbatch(result) if self._unbatched else result
-        self._done = seen.start + reported.stop
+        left, self._waiting, self._valid = waiting.pick(slice(done, None)), 0, None
+        if left.length:
+            # Frames that are whole take a quicker path, so a mask lasts no longer than it must.
+            whole = left.valid is None or (not left.valid.is_meta and bool(left.valid.all()))
+            self._store(Frames(left.video.clone(), None if whole else left.valid))
 
     def _join(self, results: list[Result]) -> Result:
         if results:
             return join(results, sum(result.score.shape[2] for result in results))
-        like = torch.empty(1, 1, 0, 0, 0) if self._frames is None else self._frames[:, :, :0]
+        like = torch.empty(1, 1, 0, 0, 0) if self._video is None else self._video[:, :, :0]
         none = like.double() if like.dtype == torch.float64 else like.float()
         score, count = none[:, :1], none.new_zeros(len(none), dtype=torch.long)
         motion, history = affine.identity(none, len(none), 0), none.new_zeros(len(none), 0)
@@ -136,11 +126,3 @@ class Stream:
             none, none, None, score, score > 0, motion, (), count, count > 0, history, self._state
         )
         return unbatch(result) if self._unbatched else result
-
-
-def _unroll(buffer: Tensor, frames: slice, origin: int) -> Tensor:
-    """Put a ring buffer's frames in order, in place: a second window might not fit in memory."""
-    if shift := frames.start - origin:
-        for band in buffer.split(max(1, buffer.shape[3] // 8), 3):
-            band.copy_(torch.cat([band[:, :, shift:], band[:, :, :shift]], 2))
-    return buffer[:, :, : frames.stop - frames.start]

@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .camera import affine
-from .camera.warp import warp
+from .motion import affine
+from .motion.warp import warp
 
 
 class Labelled(NamedTuple):

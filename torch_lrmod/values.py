@@ -33,8 +33,10 @@ def tether(module: nn.Module) -> Tensor | None:
     DDP waits for a gradient of each, but grey video leaves the weight of colour unused, and a loss
     on one part of a result leaves others.
     """
+    if not torch.is_grad_enabled():
+        return None
     learning = [x.flatten()[0] for x in module.parameters() if x.requires_grad]
-    return 0 * torch.stack(learning).sum() if learning and torch.is_grad_enabled() else None
+    return 0 * torch.stack(learning).sum() if learning else None
 
 
 def check_count(name: str, value: int, least: int = 1) -> int:

@@ -6,23 +6,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..background.scene import Registered, Scene
 from ..blocks import concatenate
-from ..clip import Clip
 from ..cur.paper import PaperRobustCUR
-from ..cur.solver import RobustCUR
-from ..functional.extremes import larger
+from ..cur.solver import CURModel, RobustCUR
 from ..functional.filters import repeat_up
 from ..fusing import fused
-from ..plate import View
-from ..scene import Scene
-from ..solver import Parts, conceal
+from ..motion.mosaic import Mosaic
+from ..result import Parts, conceal
 from ..steps import Factors
+from .format1.restraint import restrain_targets
+from .format1.spot_cues import SPAN, SPOT_CUES, SpotContext, SpotCues, spot_detail
+from .format1.tiles import CONTEXT, Tiles, tile_count
 from .network import Network, Pretrained
 from .prox import Prox, trim
-from .spot_cues import SPOT_CUES, SpotCues, SpotSurvey, spot_detail
-from .tiles import CONTEXT, Tiles, tile_count
-
-_VETO = 5.0  # the most that a restrained prox may take off the classic score
 
 
 class PaperRobustCURNet(Network, PaperRobustCUR):
@@ -77,33 +74,54 @@ class RobustCURNet(Pretrained, RobustCUR):
             tied, prox=prox, restraint=restraint, coverage=coverage, caution=caution, **options
         )
 
-    def parts(self, scene: Scene, factors: Factors) -> Iterator[Parts]:
+    def split(
+        self,
+        frames: Registered,
+        scene: Scene,
+        model: CURModel,
+        factors: Factors,
+        poses: Tensor,
+        reported: slice,
+        past: Any,
+    ) -> Iterator[tuple[Parts, Any]]:
+        peaks, earlier = past or (None, None)
+        classic = super().split(frames, scene, model, factors, poses, reported, peaks)
         if self.prox is None:
-            for parts in super().parts(scene, factors):
-                yield parts._replace(score=parts.score - self.caution)
+            for parts, peaks in classic:
+                yield parts._replace(score=parts.score - self.caution), (peaks, None)
             return
-        # Dim targets show only over many frames, so the whole window is looked through first.
-        clip, start = scene.clip, scene.reported.start
+        # Dim targets show only over many frames, so the whole step is looked through first.
+        clip, start = frames.clip, reported.start
         runs = (
-            self.glimpse(clip.crop(b), scene.plate.facing(b), factors.crop(b))
+            self.detail(frames.crop(b), scene.reference.mosaic, factors.crop(b))
             for b in clip.blocks()
         )
         # Outside the fused function, whose code for a boolean image is slow.
         detail, present = concatenate(((x, weight.bool()) for x, weight in runs), clip.length)
-        survey = SpotSurvey.of(detail, scene)
-        for parts in super().parts(scene, factors):
-            frames = slice(start, start + parts.score.shape[2])
+        places = poses[..., 2]
+        if earlier is not None:
+            kept = max(self.reach, SPAN - clip.length)
+            detail = torch.cat([earlier[0][:, :, -kept:] / clip.scale, detail], 2)
+            places = torch.cat([earlier[1][:, -kept:], places], 1)
+        context = SpotContext.of(
+            detail, None if frames.placement is None else places, frames.moving
+        )
+        before = detail.shape[2] - clip.length
+        last = slice(max(0, before + reported.stop - SPAN), before + reported.stop)
+        earlier = detail[:, :, last] * clip.scale, places[:, last]
+        for parts, peaks in classic:
+            run = slice(start, start + parts.score.shape[2])
             images = (clip.luma(x) / clip.scale for x in (parts.foreground, parts.background))
-            cues = survey.cues(frames, *images)
+            cues = context.cues(slice(before + run.start, before + run.stop), *images)
             revised = self.consult(cues, parts.score)
-            score = self.restrain(revised, parts.score, cues, present[:, :, frames].to(revised))
-            yield parts._replace(score=score)
-            start = frames.stop
+            score = self.restrain(revised, parts.score, cues, present[:, :, run].to(revised))
+            yield parts._replace(score=score), (peaks, earlier)
+            start = run.stop
 
     @fused
-    def glimpse(self, clip: Clip, view: View, factors: Factors) -> tuple[Tensor, Tensor]:
-        _, residual, weight = self.subtract(clip, view, factors)
-        return spot_detail(clip.luma(residual)) / clip.scale, weight
+    def detail(self, frames: Registered, mosaic: Mosaic, factors: Factors) -> tuple[Tensor, Tensor]:
+        _, residual, weight = self.subtract(frames, frames.view(mosaic), factors)
+        return spot_detail(frames.clip.luma(residual)) / frames.clip.scale, weight
 
     def consult(self, cues: SpotCues, score: Tensor) -> Tensor:
         """The prox's score, or the classic one where the prox does not look."""
@@ -123,8 +141,7 @@ class RobustCURNet(Pretrained, RobustCUR):
     @fused
     def restrain(self, revised: Tensor, score: Tensor, cues: SpotCues, present: Tensor) -> Tensor:
         if self.restraint:
-            doubt = score.clamp(min=-4).sub_(8).mul_((0.12 + 0.88 * cues.clutter()) / -8)
-            revised = larger(revised.sub(doubt, alpha=self.restraint), score - _VETO)
+            revised = restrain_targets(revised, score, cues.clutter(), self.restraint)
         if (polarity := self.head.finder.polarity) != "both":
             wrong = cues.lean() * (1 if polarity == "bright" else -1) < 0
             revised = torch.where(repeat_up(wrong, 2, score), revised.minimum(score), revised)

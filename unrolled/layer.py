@@ -6,12 +6,13 @@ from typing import Literal, get_args
 import torch
 from torch import Tensor, nn
 
-from ..clip import NO_DATA
+from ..background.clip import NO_DATA
 from ..cur.paper import PaperRobustCUR
 from ..cur.solver import RobustCUR
-from ..inputs import as_batch, pick_frames
-from ..result import Result
+from ..inputs import as_batch, pick_frames, signature
+from ..result import Result, State
 from ..solver import Solver
+from ..trees import map_tensors
 from ..values import check_count
 
 Part = Literal["input", "background", "foreground", "dynamic", "score", "evidence"]
@@ -33,8 +34,8 @@ class LowRankLayer(nn.Module):
             ``score/(4 + |score|)``, which lies between −1 and 1.
         frames: those to return. A slice keeps the time axis, and leaves the other frames as
             context. A number drops it: −1 is the last frame, whose result is causal.
-        carry: each call brings the next frames of the same videos, until :meth:`reset`. Earlier
-            frames are kept as context, up to the solver's ``window``, and get no gradient.
+        carry: each call brings the next frames of the same videos, until :meth:`reset`. The solver's
+            state is passed from one to the next, and gets no gradient.
         residual: return the input plus a learned mix of the parts, which starts at zero.
 
     Attributes:
@@ -68,14 +69,14 @@ class LowRankLayer(nn.Module):
         channels = sum(1 if part in _ONE_CHANNEL else in_channels for part in self.parts)
         self.out_channels = in_channels if residual else channels
         self.mix = nn.Parameter(torch.zeros(in_channels, channels)) if residual else None
-        self.past: Tensor | None = None
+        self.state: State | None = None
 
     def reset(self) -> None:
         """Forget the frames so far, to start on other videos."""
-        self.past = None
+        self.state = None
 
     def forward(self, clips: Tensor) -> Tensor:
-        clips, _ = as_batch(clips, None)
+        clips = as_batch(clips, None).video
         if clips.shape[1] != self.in_channels:
             raise ValueError(f"clips: expected {self.in_channels} channels, got {clips.shape[1]}")
         frames = self._wanted(clips.shape[2])
@@ -95,23 +96,19 @@ class LowRankLayer(nn.Module):
         return pick_frames(span, length)
 
     def _solve(self, clips: Tensor, frames: slice) -> Result:
-        if self.carry:
-            clips, own = self._with_past(clips), clips.shape[2]
-            frames = slice(*(edge + clips.shape[2] - own for edge in (frames.start, frames.stop)))
-        return self.solver(clips, frames=frames)
-
-    def _with_past(self, clips: Tensor) -> Tensor:
-        past, room = clips[:, :, :0] if self.past is None else self.past, self.solver.window
-        before, now = ((*x.shape[:2], *x.shape[3:]) for x in (past, clips))
-        if before != now:
+        if not self.carry:
+            return self.solver(clips, frames=frames)
+        state = self.state
+        if state is not None and state.signature != signature(self.solver, clips):
             raise ValueError(
-                f"clips: expected (B, C, H, W) to stay {before}, got {now}; "
-                "call reset() to start on other videos"
+                f"clips: expected the solver, (B, C, H, W) and precision to stay {state.signature}, "
+                f"got {signature(self.solver, clips)}; call reset() to start on other videos"
             )
-        past = past[:, :, max(0, past.shape[2] + clips.shape[2] - room) :]
-        clips = torch.cat([past.to(clips), clips], 2)
-        self.past = clips.detach()
-        return clips
+        if state is not None and torch.is_grad_enabled() and not torch.compiler.is_compiling():
+            state = map_tensors(lambda x: x.clone() if x.is_inference() else x, state)
+        result = self.solver(clips, state=state, frames=frames)
+        self.state = map_tensors(Tensor.detach, result.state)
+        return result
 
     def extra_repr(self) -> str:
         return f"{self.in_channels}, {self.out_channels}, parts={self.parts}, frames={self.frames}"

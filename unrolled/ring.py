@@ -2,20 +2,17 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from ..functional.filters import blur, dilate, max_pool, smooth_up
+from ..background.scene import Registered
 from ..fusing import fused
-from ..ring.iteration import RingProblem, RingState
 from ..ring.paper import PaperTensorRingTV
-from ..ring.solver import Scorer, TensorRingTV
+from ..ring.solver import Evidence, RingModel, Scorer, TensorRingTV
+from ..schedule import Step
+from .format1.object_cues import OBJECT_CUES, ObjectContext, ObjectCues, as_colour
+from .format1.restraint import restrain_objects
 from .network import Network, Pretrained
-from .object_cues import OBJECT_CUES, ObjectCues, ObjectSurvey
 from .prox import Prox
-
-_LENIENCE = 1.6  # with the prox there to refuse clutter, the classic score can ask for less
-_CALM = -3.0  # noise alone keeps the smoothed classic score below this
 
 
 class PaperTensorRingTVNet(Network, PaperTensorRingTV):
@@ -64,19 +61,33 @@ class TensorRingTVNet(Pretrained, TensorRingTV):
         options |= {"prox": prox, "restraint": restraint, "caution": caution}
         self.unroll(tied, gate_width=gate_width, **options)
 
-    def scorer(self, problem: RingProblem, fitted: RingState) -> Scorer:
-        classic = super().scorer(problem, fitted)
+    def scorer(
+        self, evidence: Evidence, frames: Registered, model: RingModel, step: Step, context: Any
+    ) -> tuple[Scorer, Any]:
+        classic, _ = super().scorer(evidence, frames, model, step, None)
         if self.prox is None:
-            return lambda frames: classic(frames) - self.caution
-        survey = ObjectSurvey.of(problem, fitted)
-        return lambda frames: self.revise(survey.cues(frames), classic(frames))
+            return lambda run: classic(run) - self.caution, None
+        clip = frames.clip
+        context = ObjectContext.of(evidence, context, clip.rgb, self.window)
+        past, variance = context.objects.shape[2] - step.length, as_colour(model.variance, clip.rgb)
+
+        def score(run: slice) -> Tensor:
+            background = clip.to_opponent(model.pooled.background(frames.crop(run)).images)
+            own = (
+                as_colour(background + model.mean, clip.rgb),
+                evidence.contrast[:, :, run],
+                variance,
+            )
+            return self.revise(
+                context.cues(slice(past + run.start, past + run.stop), *own), classic(run)
+            )
+
+        return score, context.before(past + step.reported.stop)
 
     @fused
     def revise(self, cues: ObjectCues, score: Tensor) -> Tensor:
         assert self.prox is not None
         revised = self.prox(cues.channels(), score)
         if self.restraint:
-            # In heavy noise the prox would mark a still thing for its shape alone.
-            stir = smooth_up(dilate(max_pool(blur(blur(score), 2), 4), 2), 4, score) - _CALM
-            revised = torch.minimum(revised.lerp(score + _LENIENCE, self.restraint), 4 * stir)
+            revised = restrain_objects(revised, score, self.restraint)
         return revised - self.caution

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from ..functional.extremes import larger, smaller
 from ..functional.filters import dilate, pad_to_multiple, repeat_up, widen
 from ..values import Positive
-from .spots import Polarity, Scenery, Sightings, SpotFinder
+from .spots import BackgroundFeatures, Polarity, SpotFeatures, SpotFinder
 
 
 class SpotHead(nn.Module):
@@ -40,27 +40,27 @@ class SpotHead(nn.Module):
 
         ``scene`` is the background, or a single frame of it that serves for all.
         """
-        sightings = self.sight(residual, self.finder.survey(scene))
-        neutral = self.neutral(sightings.peaks)
-        return self.score(sightings, torch.cat([neutral, sightings.peaks, neutral], 2))
+        features = self.measure(residual, self.finder.describe(scene))
+        neutral = self.neutral(features.peaks)
+        return self.score(features, torch.cat([neutral, features.peaks, neutral], 2))
 
-    def sight(
+    def measure(
         self,
         residual: Tensor,
-        scenery: tuple[Scenery, ...],
+        background: tuple[BackgroundFeatures, ...],
         moving: Tensor | float = 0.0,
         present: Tensor | float = 1.0,
-    ) -> Sightings:
+    ) -> SpotFeatures:
         """The half of the work that needs no other frame."""
-        return self.finder(residual, scenery, moving, self.threshold(), present)
+        return self.finder(residual, background, moving, self.threshold(), present)
 
     def neutral(self, peaks: Tensor) -> Tensor:
         """``reach`` frames of peaks that neither help nor harm a path, for a clip's ends."""
         return self.path_noise().expand(*peaks.shape[:2], self.reach, *peaks.shape[3:])
 
-    def score(self, sightings: Sightings, path: Tensor) -> Tensor:
-        """The logit. ``path`` is the sightings' peaks, and ``reach`` frames more at each end."""
-        smooth, (strength, slope, level), peaks, specks = sightings
+    def score(self, features: SpotFeatures, path: Tensor) -> Tensor:
+        """The logit. ``path`` is the features' peaks, and ``reach`` frames more at each end."""
+        smooth, (strength, slope, level), peaks, specks = features
         # Specks have heavier tails than noise, and recur from frame to frame as a path does.
         threshold = self.threshold() * (1 + 0.5 * specks)
         support = self.path_weight() * (1 - 0.7 * specks) * self.path_support(path)

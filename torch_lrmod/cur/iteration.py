@@ -60,9 +60,10 @@ class CURIteration(nn.Module):
         )
 
     def fit(self, factors: Factors, strip: Strip) -> Factors:
+        return self.update(factors, self.cleaned(factors, strip))
+
+    def cleaned(self, factors: Factors, strip: Strip) -> Tensor:
+        """``Y − S``. A missing value takes the model's, so it pulls in no direction."""
         low_rank = factors.images((-1, 1))[..., 0].mT  # laid out frame by frame, like the video
         residual = strip.values - low_rank
-        # A missing value takes the model's, so it pulls in no direction.
-        return self.update(
-            factors, torch.addcmul(low_rank, residual - self.shrink(residual), strip.weight)
-        )
+        return torch.addcmul(low_rank, residual - self.shrink(residual), strip.weight)

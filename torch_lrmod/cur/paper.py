@@ -1,20 +1,25 @@
 """Robust CUR as published."""
 
 import math
+from collections.abc import Iterator
 from functools import reduce
 
 import torch
 from torch import Tensor
 
+from ..background.clip import Clip
 from ..blocks import overlap
-from ..clip import Clip, select
+from ..frames import Frames
 from ..functional.cur import sample_evenly, sample_scattered
+from ..functional.indexing import select
 from ..functional.robust import weighted_mean
 from ..fusing import fused
 from ..inputs import fit_rank
 from ..loop import Convergence, Loop
-from ..result import State
-from ..solver import Parts, Solution, Solver
+from ..published import last_window, restore
+from ..result import Parts
+from ..schedule import Step
+from ..solver import Solution, Solver
 from ..steps import CURMerge, Factors, ProjectionUpdate, ReweightedShrink
 from ..values import Positive, check_count
 from .iteration import CURIteration, CURProblem, CURState, Strip
@@ -61,20 +66,19 @@ class PaperRobustCUR(Solver):
         self.merge = CURMerge()
         self.threshold = Positive(cutoff if threshold is None else threshold, "threshold")
 
-    def solve(
-        self, video: Tensor, valid: Tensor | None, state: State | None, reported: slice
-    ) -> Solution:
-        clip = Clip.unit_range(video, valid, self.is_rgb(video))
+    def solve(self, frames: Frames, step: Step, memory: Frames | None) -> Iterator[Solution]:
+        memory, reported = last_window(frames, step, memory, self.window)
+        clip = Clip.unit_range(memory, self.is_rgb(frames.video))
         values, weight = clip.read()
         length, area = clip.length, math.prod(clip.size)
         fitting = max(1, min(10, length // 3))
         rank = fit_rank(
             "rank", self.rank, fitting, min(length, area), f"{length} frames of {clip.size}"
         )
-        frames = sample_evenly(
-            length, max(rank, round(0.3 * rank * math.log(length))), video.device
+        columns = sample_evenly(
+            length, max(rank, round(0.3 * rank * math.log(length))), values.device
         )
-        pixels = sample_scattered(area, max(rank, round(4 * rank * math.log(area))), video.device)
+        pixels = sample_scattered(area, max(rank, round(4 * rank * math.log(area))), values.device)
 
         filled = values
         if not clip.whole:
@@ -82,18 +86,16 @@ class PaperRobustCUR(Solver):
         basis, coefficients = _truncated_svd(filled.flatten(3).mT, rank)
         rows = (x.flatten(3)[..., pixels] for x in (values, weight.expand_as(values[:, :1])))
         problem = CURProblem(
-            Strip.of(select(values, frames), select(weight, frames)), Strip.of(*rows)
+            Strip.of(select(values, columns), select(weight, columns)), Strip.of(*rows)
         )
         start = CURState(
-            Factors(basis, coefficients[..., frames]), Factors(basis[:, :, pixels], coefficients)
+            Factors(basis, coefficients[..., columns]), Factors(basis[:, :, pixels], coefficients)
         )
         factors, convergence = self.fit(start, problem, pixels)
-        parts = (
-            self.finish(clip.crop(run), factors.crop(run)).within(run, reported)
-            for run in clip.blocks()
-            if overlap(run, reported)
-        )
-        return Solution(parts, None, factors, convergence, None)
+        for run in clip.blocks():
+            if overlap(run, reported):
+                parts = self.finish(clip.pick(run), factors.crop(run)).within(run, reported)
+                yield Solution(parts, None, factors, convergence, memory)
 
     @fused
     def fit(
@@ -108,7 +110,7 @@ class PaperRobustCUR(Solver):
         residual = values.sub_(background)
         size = clip.luma(residual).abs() if clip.rgb else residual.abs().amax(1, keepdim=True)
         parts = background, self.shrink(residual), None, (size / self.threshold()).sub_(1)
-        return Parts.restore(clip, parts, weight)
+        return restore(clip, Parts(*parts), weight)
 
 
 def _truncated_svd(matrix: Tensor, rank: int) -> Factors:

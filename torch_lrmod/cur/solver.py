@@ -2,50 +2,62 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 
+from ..background.clip import Clip
+from ..background.estimator import Alignment, SceneEstimator, check_align
+from ..background.noise import noise_floor
+from ..background.scene import Registered, Scene
 from ..blocks import overlap
-from ..clip import ALL, Clip, lattice
-from ..functional.cur import sample_evenly
-from ..functional.filters import blur, erode, mean_pool, smooth_up
+from ..frames import Frames
+from ..functional.indexing import lattice, stride_for
+from ..functional.linalg import solve_gram
 from ..functional.robust import weighted_mean
 from ..fusing import fused
 from ..inputs import fit_rank
 from ..loop import Convergence, Loop
-from ..memory import Memory, Stopped
-from ..painting import sample_count
-from ..plate import View
-from ..scene import Scene
-from ..scene_solver import Alignment, SceneSolver
-from ..solver import Parts, Solution, Solver, conceal
+from ..motion.mosaic import Mosaic, View
+from ..result import Parts, conceal
+from ..schedule import Step
+from ..solver import Solution, Solver
 from ..steps import CURMerge, Factors, ProjectionUpdate, ReweightedShrink
 from ..values import check_count
 from .head import SpotHead
 from .iteration import CURIteration, CURProblem, CURState, Strip
 from .paper import PaperRobustCUR
-from .spots import Polarity, Scenery, Sightings
+from .spots import BackgroundFeatures, Polarity, SpotFeatures
 
 _SAMPLED_PIXELS = 2000
-_STOPPED = Stopped(faint=0.02, strong=0.03, own_share=0.8, drift=2.0, despite_motion=False)
 _LEAST_SPREAD = 0.002  # of the scene's range
+
+
+class CURModel(NamedTuple):
+    """What a fit leaves for the frames."""
+
+    basis: Tensor  # (B, C, pixels, rank), normalised
+    rows: Tensor  # the basis of the sampled pixels, in units of their spread
+    spread: Tensor  # of those pixels
+    features: tuple[BackgroundFeatures, ...] | None  # a still camera's serve every frame
+    convergence: Convergence
 
 
 class _Block(NamedTuple):
     background: Tensor  # in the input's units
     residual: Tensor
     weight: Tensor
-    sightings: Sightings
+    features: SpotFeatures
 
 
-class RobustCUR(SceneSolver):
+class RobustCUR(Solver):
     """Find small moving targets, from one pixel to about 15 across.
 
-    With ``Y`` the frames less the plate (the aligned temporal median), as pixels by frames,
-    minimise ``½‖Y − UV − S‖² + λ·Σ log(|S| + ε)`` on a few frames and on a few pixels, and merge
-    the two fits by CUR. :class:`SpotHead` then scores what that background leaves.
+    With ``Y`` the samples less their median, as pixels by frames, minimise
+    ``½‖Y − UV − S‖² + λ·Σ log(|S| + ε)`` on whole frames and on a few pixels, and merge the two
+    fits by CUR. Those few pixels then give any frame's ``V``, and :class:`SpotHead` scores what
+    that background leaves.
 
     Args:
         rank: of the background's changes. The default is 2, or less on a very short clip.
@@ -56,7 +68,7 @@ class RobustCUR(SceneSolver):
         align: follow the camera. ``"auto"`` asks the device whether it moves, and skips the work
             if not. ``True`` and ``False`` never wait for the host.
         hold: for how many frames a target that stops before a still camera is reported.
-        window: how many frames are solved at once.
+        window: from how many frames a fit takes its samples.
         features: three channels are features, not RGB.
 
     >>> video = torch.zeros(20, 32, 32)
@@ -81,111 +93,165 @@ class RobustCUR(SceneSolver):
         window: int = 100,
         features: bool = False,
     ) -> None:
-        super().__init__(align, Memory(hold, _STOPPED), window, features)
+        super().__init__(window, features)
+        self.align = check_align(align)
+        self.scene = SceneEstimator(hold, large_objects=False)
         self.rank = None if rank is None else check_count("rank", rank)
         iteration = CURIteration(ReweightedShrink(4.0), ProjectionUpdate())
         self.loop = Loop(iteration, iterations, tolerance)
         self.merge = CURMerge()
         self.head = SpotHead(threshold, polarity)
 
-    def split(self, scene: Scene) -> Solution:
-        clip, plate, device = scene.clip, scene.plate, scene.clip.video.device
-        stride = clip.stride_for(_SAMPLED_PIXELS)
+    @property
+    def reach(self) -> int:
+        return self.head.reach
+
+    def solve(self, frames: Frames, step: Step, memory: Any) -> Iterator[Solution]:
+        scene, model, context = memory or (None, None, None)
+        given = frames, step, scene, self.align, self.window, self.is_rgb(frames.video)
+        estimate = self.scene(*given)
+        scene, registered, poses, samples, _ = estimate
+        model = model if samples is None else self.fit(scene, samples)
+
+        factors = Factors(model.basis, self.coefficients(registered, scene.reference.mosaic, model))
+        for parts, later in self.split(
+            registered, scene, model, factors, poses, step.reported, context
+        ):
+            yield Solution(parts, poses, factors, model.convergence, (scene, model, later))
+
+    def fit(self, scene: Scene, samples: Registered) -> CURModel:
+        clip, stride = samples.clip, stride_for(samples.clip.size, _SAMPLED_PIXELS)
         pixels = math.prod(lattice(clip.video, stride).shape[-2:])
-        fitting, most = max(1, min(2, clip.length // 8)), min(clip.length, pixels)
-        rank = fit_rank("rank", self.rank, fitting, most, f"{clip.length} frames of {clip.size}")
-        frames = sample_evenly(clip.length, max(sample_count(clip) * 2 // 3, 3 * rank), device)
-        strips = plate.subtract(clip, frames), plate.subtract(clip, ALL, stride)
-        factors, spread, convergence = self.fit(*strips, stride, rank, scene.noise)
-        parts = self.parts(scene, factors)
-        return Solution(parts, scene.poses, factors, convergence, scene.state(spread))
+        default = max(1, min(2, scene.history.span // 8))
+        reason = f"{clip.length} samples of {clip.size}"
+        rank = fit_rank("rank", self.rank, default, min(clip.length, pixels), reason)
+        strips = (
+            samples.subtract(scene.reference.mosaic),
+            samples.subtract(scene.reference.mosaic, stride),
+        )
+        still = samples.placement is None
+        features = (
+            self.head.finder.describe(_scored(clip, scene.reference.mosaic.images))
+            if still
+            else None
+        )
+        *model, convergence = self.factorise(*strips, stride, rank)
+        return CURModel(*model, features, convergence)
 
     @fused
-    def fit(
-        self,
-        frames: tuple[Tensor, Tensor],
-        pixels: tuple[Tensor, Tensor],
-        stride: int,
-        rank: int,
-        remembered: Tensor | None,
-    ) -> tuple[Factors, Tensor, Convergence]:
-        """The background's changes and their spread, from a few frames and a lattice of pixels."""
+    def factorise(
+        self, frames: tuple[Tensor, Tensor], pixels: tuple[Tensor, Tensor], stride: int, rank: int
+    ) -> tuple[Tensor, Tensor, Tensor, Convergence]:
+        """The first fields of a :class:`CURModel`, from whole frames and a lattice of pixels."""
         (columns, column_weight), (rows, row_weight) = frames, pixels
         size = columns.shape[-2:]
         indices = lattice(torch.arange(math.prod(size), device=rows.device).view(size), stride)
         # In units of each region's own spread, one cut-off suits calm sky and restless trees.
-        spread = _spread(columns, column_weight, remembered)
+        spread = noise_floor(weighted_mean(columns.abs(), column_weight, 2)) + _LEAST_SPREAD
         problem = CURProblem(
             Strip.of(columns / spread, column_weight),
             Strip.of(rows / lattice(spread, stride), row_weight),
         )
         start = CURState(problem.frames.start(rank), problem.pixels.start(rank))
         fitted, convergence = self.loop(start, problem)
-        basis, coefficients = self.merge(fitted.frames, fitted.pixels, indices.flatten())
-        return Factors(basis * spread.flatten(3).mT, coefficients), spread, convergence
+        # Merged for unit coefficients, the fit serves for those of any frame.
+        units = torch.eye(rank, dtype=rows.dtype, device=rows.device)
+        basis, change = self.merge(
+            fitted.frames, Factors(fitted.pixels.basis, units), indices.flatten()
+        )
+        basis = (change.mT @ basis.mT).mul_(spread.flatten(3)).mT
+        return basis, fitted.pixels.basis, lattice(spread, stride), convergence
 
-    def parts(self, scene: Scene, factors: Factors) -> Iterator[Parts]:
-        """Split the frames a block at a time, scoring each once those after it are sighted."""
-        clip, reported, reach = scene.clip, scene.reported, self.head.reach
-        runs = scene.blocks(reach)
-        moving = scene.moving.view_as(clip.scale).to(clip.scale.dtype)
+    @fused
+    def coefficients(self, frames: Registered, mosaic: Mosaic, model: CURModel) -> Tensor:
+        """Each frame's ``V``: the projection of its sampled pixels, less their sparse part."""
+        rows, weight = frames.subtract(mosaic, stride_for(frames.clip.size, _SAMPLED_PIXELS))
+        strip = Strip.of(rows / model.spread, weight)
+        projection = solve_gram(model.rows.mT @ model.rows, model.rows.mT)
+        coefficients = projection @ strip.values
+        for index in range(self.loop.iterations):
+            coefficients = projection @ self.loop.stage(index).cleaned(
+                Factors(model.rows, coefficients), strip
+            )
+        return coefficients
+
+    def split(
+        self,
+        frames: Registered,
+        scene: Scene,
+        model: CURModel,
+        factors: Factors,
+        poses: Tensor,
+        reported: slice,
+        past: Any,
+    ) -> Iterator[tuple[Parts, Any]]:
+        """Split the frames a block at a time, scoring each once those after it are measured.
+
+        ``past`` is the peaks of the frames just before. With each block come those that end with it.
+        """
+        reach = self.head.reach
+        # Blocks are cut from the whole step, so that every step has the same shapes to compile.
+        runs = [run for run in frames.clip.blocks() if overlap(run, reported, reach)]
         waiting: list[tuple[slice, _Block]] = []
-        trail = None  # the peaks from `reach` frames before the first waiting block
-        still = scene.plate.maps is None  # then one survey serves every frame
-        scenery = self.head.finder.survey(_scored(clip, scene.plate.images)) if still else None
-        for frames in runs:
-            view = scene.plate.facing(frames)
-            block = self.sight(clip.crop(frames), view, factors.crop(frames), scenery, moving)
-            waiting.append((frames, block))
-            peaks, neutral = block.sightings.peaks, self.head.neutral(block.sightings.peaks)
-            ending = [neutral] if frames == runs[-1] else []
+        trail = past if runs[0].start == 0 else None  # from `reach` frames before the first waiting
+        for run in runs:
+            block = self.measure(
+                frames.crop(run),
+                scene.reference.mosaic,
+                model.features,
+                factors.crop(run),
+                scene.sensor.barred,
+            )
+            waiting.append((run, block))
+            peaks, neutral = block.features.peaks, self.head.neutral(block.features.peaks)
+            ending = [neutral] if run == runs[-1] else []
             trail = torch.cat([neutral if trail is None else trail, peaks, *ending], 2)
-            while waiting and (ending or frames.stop >= waiting[0][0].stop + reach):
+            while waiting and (ending or run.stop >= waiting[0][0].stop + reach):
                 ready, block = waiting.pop(0)
                 count = ready.stop - ready.start
                 path, trail = trail.narrow_copy(2, 0, count + 2 * reach), trail[:, :, count:]
                 if overlap(ready, reported):
-                    score = self.score(block.sightings, path, block.weight)
+                    score = self.score(block.features, path, block.weight)
                     parts = Parts(block.background, block.residual, None, score)
-                    yield parts.within(ready, reported)
+                    last = min(ready.stop, reported.stop) - ready.start
+                    yield parts.within(ready, reported), path[:, :, last : last + reach]
 
-    def subtract(self, clip: Clip, view: View, factors: Factors) -> tuple[Tensor, Tensor, Tensor]:
+    def subtract(
+        self, frames: Registered, view: View, factors: Factors
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The background and what it leaves, both in the input's units, and the weight of that."""
+        clip, exposure = frames.clip, frames.exposure
         values, weight = clip.pixels()
         weight = weight * view.known
         changes = Factors(factors.basis, factors.coefficients * clip.scale[..., 0])
-        background = changes.images(clip.size).addcmul_(view.gain * clip.scale, view.images)
-        background = background.add_(clip.restore(view.offset))
+        background = changes.images(clip.size).addcmul_(exposure.gain * clip.scale, view.images)
+        background = background.add_(clip.restore(exposure.offset))
         return background, (values - background).mul_(weight), weight
 
     @fused
-    def sight(
+    def measure(
         self,
-        clip: Clip,
-        view: View,
+        frames: Registered,
+        mosaic: Mosaic,
+        still: tuple[BackgroundFeatures, ...] | None,
         factors: Factors,
-        scenery: tuple[Scenery, ...] | None,
-        moving: Tensor,
+        barred: Tensor,
     ) -> _Block:
-        background, residual, weight = self.subtract(clip, view, factors)
-        scenery = scenery or self.head.finder.survey(_scored(clip, view.images), moving)
+        clip, view = frames.clip, frames.view(mosaic)
+        background, residual, weight = self.subtract(frames, view, factors)
+        if still is None or frames.placement is not None:
+            still = self.head.finder.describe(_scored(clip, view.images), frames.moving)
         scored = _scored(clip, residual) * (1 / clip.scale)
-        present = (weight.mean((3, 4), True) - clip.barred).relu()
-        sightings = self.head.sight(scored, scenery, moving, present)
-        return _Block(background, residual, weight, sightings)
+        present = (weight.mean((3, 4), True) - barred).relu()
+        return _Block(
+            background, residual, weight, self.head.measure(scored, still, frames.moving, present)
+        )
 
     @fused
-    def score(self, sightings: Sightings, path: Tensor, weight: Tensor) -> Tensor:
-        return conceal(self.head.score(sightings, path), weight)
+    def score(self, features: SpotFeatures, path: Tensor, weight: Tensor) -> Tensor:
+        return conceal(self.head.score(features, path), weight)
 
 
 def _scored(clip: Clip, images: Tensor) -> Tensor:
     """RGB is scored on its luma, and features each on their own."""
     return clip.luma(images) if clip.rgb else images
-
-
-def _spread(residual: Tensor, weight: Tensor, remembered: Tensor | None) -> Tensor:
-    """The residual's mean size around each pixel, leaving out anything as compact as a target."""
-    spread = blur(erode(mean_pool(weighted_mean(residual.abs(), weight, 2), 4)))
-    spread = smooth_up(spread, 4, residual) + _LEAST_SPREAD
-    return spread if remembered is None else spread.lerp(remembered, remembered.sign() / 2)

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ..camera import affine
 from ..functional.extremes import larger, smaller
 from ..functional.filters import (
     blur,
@@ -18,6 +17,7 @@ from ..functional.filters import (
     ring_max,
 )
 from ..functional.shrink import gate
+from ..motion import affine
 from ..values import Positive, check_count
 from .noise import LocalNoise, speckiness
 
@@ -34,7 +34,7 @@ class Spots(NamedTuple):
     level: Tensor
 
 
-class Sightings(NamedTuple):
+class SpotFeatures(NamedTuple):
     """What single frames show, before their neighbours are consulted."""
 
     smooth: Tensor  # (B, C, T, H, W): the residual, lightly blurred
@@ -43,7 +43,7 @@ class Sightings(NamedTuple):
     specks: Tensor  # (B, C, T, 1, 1): from 0 for Gaussian noise to 1 for compression's specks
 
 
-class Scenery(NamedTuple):
+class BackgroundFeatures(NamedTuple):
     """The background in cells of 2x2 pixels, at one scale. A still camera's serves all frames."""
 
     leak: Tensor  # the variance that it adds to the residual
@@ -94,24 +94,26 @@ class SpotFinder(nn.Module):
         self.scale_discount = Positive(0.8)
         self.outline = Positive(0.52)  # of the peak
 
-    def survey(self, scene: Tensor, moving: Tensor | float = 0.0) -> tuple[Scenery, ...]:
+    def describe(
+        self, scene: Tensor, moving: Tensor | float = 0.0
+    ) -> tuple[BackgroundFeatures, ...]:
         """The background at each scale. ``moving`` is 1 for a clip where it had to be warped."""
-        scenery = []
+        background = []
         for _ in range(self.scales):
             scene = blur(scene, middle=3)
             dip, scene = _extremes(scene).flip(0)[_POLARITIES[self.polarity]], mean_pool(scene, 2)
             leak = self.noise.leak(scene * (1 + moving))
-            scenery.append(Scenery(leak, dip, (dip - ring_max(dip)).relu_()))
-        return tuple(scenery)
+            background.append(BackgroundFeatures(leak, dip, (dip - ring_max(dip)).relu_()))
+        return tuple(background)
 
     def forward(
         self,
         residual: Tensor,
-        scenery: tuple[Scenery, ...],
+        background: tuple[BackgroundFeatures, ...],
         moving: Tensor | float,
         threshold: Tensor,
         present: Tensor | float = 1.0,
-    ) -> Sightings:
+    ) -> SpotFeatures:
         smooth = blur(residual, middle=3)
         levels = [_Cells.of(smooth)]
         for _ in range(1, self.scales):
@@ -121,7 +123,7 @@ class SpotFinder(nn.Module):
         trust = 1 - 0.75 * (specks + 0.2 * moving).clamp(max=1)
 
         peaks, found = [], []
-        for scale, (cells, scene) in enumerate(zip(levels, scenery, strict=True)):
+        for scale, (cells, scene) in enumerate(zip(levels, background, strict=True)):
             surround = blur(blur(cells.mean), 2)
             unit = self.noise(cells.mean - surround, cells.grain, scene.leak, specks)
             peak = cells.peak[_POLARITIES[self.polarity]]
@@ -140,7 +142,7 @@ class SpotFinder(nn.Module):
             best = Spots(*(a.lerp(b, beaten) for a, b in zip(own, best, strict=True)))
         small = reduce(larger, [max_pool(peaks[0], 2), *peaks[1:2]])
         # After a warp the grain is uneven anyway, and the noise has allowed for that.
-        return Sightings(smooth, best, small, specks * (1 - moving))
+        return SpotFeatures(smooth, best, small, specks * (1 - moving))
 
     def signs(self, like: Tensor) -> Tensor:
         return affine.pair(1, -1, like).view(2, 1, 1, 1, 1, 1)[_POLARITIES[self.polarity]]
@@ -149,7 +151,7 @@ class SpotFinder(nn.Module):
         self,
         contrast: Tensor,
         peak: Tensor,
-        scene: Scenery,
+        scene: BackgroundFeatures,
         unit: Tensor,
         trust: Tensor,
         threshold: Tensor,

@@ -63,6 +63,14 @@ def ring_max(x: Tensor) -> Tensor:
     return reduce(larger, _views(_extend(ends, -1, 2), -1, 5, 1)[1:-1], larger(left, right))
 
 
+def neighbour_max(x: Tensor) -> Tensor:
+    """The maximum over the 8 pixels around each. Beyond a border there are zeros."""
+    above, own, below = _views(F.pad(x, (1, 1, 1, 1)), -2, 3, 1)
+    ends = larger(above, below)
+    left, _, right = _views(larger(ends, own), -1, 3, 1)
+    return larger(larger(left, right), ends[..., 1:-1])
+
+
 def running_max(x: Tensor, dim: int) -> Tensor:
     """``cummax`` along any dimension, in ``log n`` rounds: ONNX has no such operator."""
     span, size = 1, x.shape[dim]

@@ -9,6 +9,7 @@ from torch import Tensor
 from .extremes import larger, smaller
 
 _FAR = 1e30
+_ROUNDS = 4
 
 
 def remedian(x: Tensor, weight: Tensor, dim: int) -> tuple[Tensor, Tensor]:
@@ -47,34 +48,34 @@ def weighted_mean(x: Tensor, weight: Tensor, dim: int | tuple[int, ...]) -> Tens
     return (x * weight).mean(dim, keepdim=True) / (weight.mean(dim, keepdim=True) + 1e-14)
 
 
-def fit_gain(x: Tensor, reference: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+def within(error: Tensor, cutoff: Tensor | float) -> Tensor:
+    """A weight of about 1 below the cutoff, and 0 above it."""
+    return (error / cutoff).square().square().add_(1).reciprocal()
+
+
+def fit_gain(
+    x: Tensor, reference: Tensor, weight: Tensor, shared: bool = False
+) -> tuple[Tensor, Tensor]:
     """The gain and offset for which most of ``x`` is ``gain·reference + offset``.
 
     Both are in normalised units, with points along the last dimension. A flat reference says
     nothing of the gain, which then stays at 1.
+
+    Fitted alone, red, green and blue would each follow another part of a scene in uneven light, and
+    tint it. If ``shared``, the channels of dimension 1 agree on which points to trust.
     """
-    error, trust = x - reference, weight
-    for _ in range(5):
-        squared = error.square()
-        trust = weight / (1 + squared / (2 * weighted_mean(squared, trust, -1) + 1e-6)).square()
-        level, mean = weighted_mean(reference, trust, -1), weighted_mean(x, trust, -1)
-        contrast = reference - level
-        excess = x - mean - contrast
-        extra = weighted_mean(contrast * excess, trust, -1)
-        extra = extra / (weighted_mean(contrast.square(), trust, -1) + 1e-4)
-        error = excess.addcmul(extra, contrast, value=-1)
-    return 1 + extra, mean - (1 + extra) * level
-
-
-def fit_exposure(x: Tensor, reference: Tensor, weight: Tensor, rgb: bool) -> tuple[Tensor, Tensor]:
-    """:func:`fit_gain` for each channel of ``(B, C, K, points)``.
-
-    Fitted alone, red, green and blue would each follow another part of a scene in uneven light,
-    and tint it. So they share a fit, and only what that leaves of the colours sets them apart.
-    """
-    if not rgb:
-        return fit_gain(x, reference, weight)
-    gain, offset = fit_gain(x.mean(1, keepdim=True), reference.mean(1, keepdim=True), weight)
-    error = x - gain * reference - offset
-    balance, tint = fit_gain(reference + error - error.mean(1, keepdim=True), reference, weight)
-    return gain + (balance - 1), offset + tint
+    error = change = x - reference
+    reference = reference.expand_as(change)
+    terms = torch.ones_like(change), reference, change, reference * reference, reference * change
+    moments, trust = torch.stack(terms, -2), weight.expand_as(change[:, :1] if shared else change)
+    for _ in range(_ROUNDS):
+        squared = error.square().mean(1, keepdim=True) if shared else error.square()
+        trust = weight / (squared / (2 * weighted_mean(squared, trust, -1) + 1e-6)).add_(1).square()
+        sums = (moments * trust[..., None, :]).sum(-1)
+        _, level, mean, power, product = (sums / (sums[..., :1] + 1e-12)).split(1, -1)
+        extra = product.addcmul(level, mean, value=-1) / (
+            power.addcmul(level, level, value=-1) + 1e-4
+        )
+        offset = mean.addcmul(extra, level, value=-1)
+        error = change - offset.addcmul(extra, reference)
+    return 1 + extra, offset

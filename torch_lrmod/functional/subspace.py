@@ -31,8 +31,8 @@ def weighted_project(basis: Tensor, rows: Tensor, weight: Tensor, ridge: float) 
     >>> weighted_project(torch.ones(3, 1), rows, weight, 0).round()
     tensor([[2.]])
     """
-    products = (basis[..., None] * basis[..., None, :]).flatten(-2)
-    grams = (weight @ products).unflatten(-1, (basis.shape[-1], -1))
+    products = (basis.mT.unsqueeze(-2) * basis.mT.unsqueeze(-3)).flatten(-3, -2)
+    grams = (weight @ products.mT).unflatten(-1, (basis.shape[-1], -1))
     return solve_gram(grams, ((weight * rows) @ basis)[..., None], ridge)[..., 0]
 
 

@@ -10,6 +10,7 @@ from ..fusing import fused
 from .extremes import confine, learning
 
 Dual = tuple[Tensor, ...]
+Pair = tuple[Tensor, Tensor]
 
 _AXES = _TIME, _HEIGHT, _WIDTH = -3, -2, -1
 _STEP = 0.45  # one axis's differences have norm² below 4, so any step below 2/4 converges
@@ -63,8 +64,10 @@ def _visit_time(x: Tensor, dual: Dual, bound: Tensor, resume: bool) -> tuple[Ten
     if resume:
         x = x.clone()
         for axis in _AXES:
-            x = _pour(x, dual[axis], axis)
-    return _visit(x, dual[_TIME], (-bound, bound), _TIME)
+            x = _pour(x, _pairs(x, axis), dual[axis], axis)
+    if x.shape[_TIME] == 1:
+        return x, dual[_TIME]
+    return _visit(x, _pairs(x, _TIME), dual[_TIME], (-bound, bound), _TIME)
 
 
 @fused
@@ -72,28 +75,33 @@ def _sweep_frames(
     x: Tensor, flows: Dual, bounds: Dual, guide: tuple[Tensor | float, ...], sweeps: int
 ) -> tuple[Tensor, Dual]:
     highs = (bound * factor for bound, factor in zip(bounds, guide, strict=True))
-    (down, across), limits = flows, [(-high, high) for high in highs]
+    limits, latest = [(-high, high) for high in highs], list(flows)
+    pairs, viewed = [], None
     for _ in range(sweeps):
-        x, down = _visit(x, down, limits[0], _HEIGHT)
-        x, across = _visit(x, across, limits[1], _WIDTH)
-    return x, (down, across)
+        for index, axis in enumerate((_HEIGHT, _WIDTH)):
+            if x is not viewed:  # while it changes in place, its views last
+                pairs, viewed = [_pairs(x, _HEIGHT), _pairs(x, _WIDTH)], x
+            x, latest[index] = _visit(x, pairs[index], latest[index], limits[index], axis)
+    return x, tuple(latest)
 
 
-def _visit(
-    x: Tensor, flow: Tensor, limits: tuple[Tensor, Tensor], axis: int
-) -> tuple[Tensor, Tensor]:
-    earlier, later = (x.narrow(axis, k, flow.shape[axis]) for k in (0, 1))
-    raised = flow.add(later, alpha=_STEP).sub_(earlier, alpha=_STEP)
+def _pairs(x: Tensor, axis: int) -> Pair:
+    """The earlier and the later of each two neighbours."""
+    return x.narrow(axis, 0, x.shape[axis] - 1), x.narrow(axis, 1, x.shape[axis] - 1)
+
+
+def _visit(x: Tensor, pairs: Pair, flow: Tensor, limits: Pair, axis: int) -> Pair:
+    raised = flow.add(pairs[1], alpha=_STEP).sub_(pairs[0], alpha=_STEP)
     raised = confine(raised, *limits, reuse=True)
-    return _pour(x, raised - flow, axis), raised
+    return _pour(x, pairs, raised - flow, axis), raised
 
 
-def _pour(x: Tensor, flow: Tensor, axis: int) -> Tensor:
+def _pour(x: Tensor, pairs: Pair, flow: Tensor, axis: int) -> Tensor:
     """Add a flow's divergence: in place, which halves the work, unless a graph is being built."""
     if torch.compiler.is_compiling() or learning(x, flow):
         shut = torch.zeros_like(x.narrow(axis, 0, 1))
-        flow, size = torch.cat([shut, flow, shut], axis), x.shape[axis]
-        return x + flow.narrow(axis, 1, size) - flow.narrow(axis, 0, size)
-    x.narrow(axis, 0, flow.shape[axis]).add_(flow)
-    x.narrow(axis, 1, flow.shape[axis]).sub_(flow)
+        before, after = _pairs(torch.cat([shut, flow, shut], axis), axis)
+        return x + after - before
+    pairs[0].add_(flow)
+    pairs[1].sub_(flow)
     return x

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..clip import LUMA_WEIGHTS
+from ..background.clip import LUMA_WEIGHTS
 from .footage import Footage, check_size
 
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..clip import LUMA_WEIGHTS
+from ..background.clip import LUMA_WEIGHTS
 
 Mode = Literal["L", "RGB", "RGBA"]
 

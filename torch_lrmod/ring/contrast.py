@@ -1,36 +1,22 @@
 """How far each pixel departs from the background, in units of its own noise."""
 
-from typing import NamedTuple
-
 from torch import Tensor, nn
 
-from ..clip import lattice
 from ..functional.extremes import smaller
-from ..functional.filters import blur, gradient_energy
+from ..functional.filters import blur
+from ..functional.indexing import lattice
 from ..values import Positive
+from .working import Background
 
 _USUAL_CONTRAST = 1.6  # a little above that of pure noise
-
-
-class Backdrop(NamedTuple):
-    """What the plate tells of the contrast to expect."""
-
-    plate: Tensor
-    edges: Tensor  # its squared gradient, in each channel
-    brightness: Tensor  # of its luma, or of each channel that is not RGB: from 0.5 to 1.5
-
-    @classmethod
-    def of(cls, plate: Tensor, rgb: bool) -> "Backdrop":
-        brightness = 0.5 + (plate[:, :1] if rgb else plate).clamp(0, 1)
-        return cls(plate, gradient_energy(plate), brightness)
 
 
 class Contrast(nn.Module):
     """The magnitude of a residual, over all channels, divided by what could be expected there.
 
-    Expected are the pixel's noise, a floor that is lower in the dark, and a share of the plate's
-    gradient. Fine texture counts extra: a shadow or a wave moves a patch's level, but an object
-    brings detail of its own.
+    Expected are the pixel's noise, a floor that is lower in the dark, and a share of the
+    background's gradient. Fine texture counts extra: a shadow or a wave moves a patch's level, but an
+    object brings detail of its own.
     """
 
     def __init__(self) -> None:
@@ -41,11 +27,11 @@ class Contrast(nn.Module):
         self.texture_weight = Positive(2.5)
         self.texture_cap = Positive(6.0)
 
-    def forward(self, residual: Tensor, variance: Tensor, backdrop: Backdrop) -> Tensor:
+    def forward(self, residual: Tensor, variance: Tensor, background: Background) -> Tensor:
         """``(B, C, T, H, W)``, with RGB as luma and chroma, to ``(B, 1, T, H, W)``."""
-        levels = backdrop.brightness.shape[1]
-        expected = variance.addcmul(backdrop.edges, self.edge_leak() ** 2)
-        floor = self.floor() ** 2 * backdrop.brightness
+        levels = background.brightness.shape[1]
+        expected = variance.addcmul(background.edges, self.edge_leak() ** 2)
+        floor = self.floor() ** 2 * background.brightness
         level = residual[:, :levels]
         texture = blur((level - blur(level)).square())
         unit = 1 / (expected[:, :levels] + floor)

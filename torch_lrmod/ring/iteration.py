@@ -3,57 +3,53 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
 
-from ..blocks import framewise
-from ..clip import select
+from ..background.noise import clear_variance, first_variance
 from ..functional.extremes import larger, smaller
-from ..functional.filters import blur, dilate, max_pool, mean_pool, min_pool, smooth_up
-from ..functional.ring import ring_contract, ring_start
+from ..functional.filters import blur, dilate
+from ..functional.ring import ring_contract
 from ..functional.shrink import gate
-from ..functional.tv import Dual, tv_dual
 from ..fusing import fused
 from ..steps import Ring
 from ..values import Positive
-from .contrast import Backdrop, Contrast
-from .noise import clear_variance
-
-RING_POOL = 4  # the plate holds the detail, so the ring works at this much lower a resolution
-
-
-class RingProblem(NamedTuple):
-    """A window at the working resolution. RGB is luma and chroma."""
-
-    residual: Tensor  # (B, C, T, H, W): the frames less the plate
-    coarse: Tensor  # the same at the ring's resolution
-    weight: Tensor  # 0 where missing; it broadcasts to (B, 1, T, H, W)
-    backdrop: Backdrop
-    guide: tuple[Tensor, Tensor]  # near 0 across the frames' own edges, for TTVShrink
-    variance: Tensor  # (B, C, 1, H, W): the noise known beforehand
-    samples: Tensor  # the frames on which to measure it anew
+from .contrast import Contrast
+from .lamps import find_light
+from .light import remove_light, start_ring
+from .lingering import inpaint_lingering
+from .working import Working
 
 
 class RingState(NamedTuple):
+    """The model, and what it makes of the samples."""
+
+    mean: Tensor  # (B, C, 1, H, W): what the mean image adds to the median that it started from
     ring: Ring
-    changes: Tensor  # the ring, contracted: what the background adds to the plate
+    gains: Tensor  # (B, 1, K, H, W): the ring, contracted
     variance: Tensor
-    contrast: Tensor  # (B, 1, T, H, W)
+    residual: Tensor  # what the background leaves
+    contrast: Tensor
     objects: Tensor  # W: positive on objects
-    dual: Dual
 
     @property
     def estimate(self) -> Tensor:
         return self.objects
 
 
+class RingProblem(NamedTuple):
+    samples: Working
+    held: Tensor  # 1 where a thing has stopped, so that no sample shows the background
+    variance: Tensor  # the noise, as far as it shows before any object is known
+
+
 class RingIteration(nn.Module):
     """Refit the background and its noise away from the objects, then find the objects anew.
 
-    With ``Z`` the frames less the plate, and ``m`` the contrast of ``Z − L``::
+    With ``Z`` the samples, the background ``L = (1 + G)·M``, and ``m`` the contrast of ``Z − L``::
 
         S = half_shrink(m), as a share of Z − L, away from the objects
-        L = the ring after one sweep towards Z − S, held still under the objects
+        G = the ring after one sweep towards (Z − S)/M − 1, held still under the objects
+        M = the mean of what that leaves of Z − S, likewise
         W = tv_prox(min(m/threshold − 1, cap))
 
     TV acts on the bounded magnitude: on the signed residual it would leave holes wherever an
@@ -84,61 +80,47 @@ class RingIteration(nn.Module):
         self.cap = Positive(1.5)
         self.gate_width = gate_width
 
-    def start(self, problem: RingProblem, ranks: Sequence[int]) -> RingState:
-        """The plate alone as background, and whatever departs from it as objects."""
-        ring, changes = Ring(ring_start(problem.coarse, ranks)), torch.zeros_like(problem.coarse)
-        contrast, evidence = self.judge(problem, None, problem.variance)
-        objects = framewise(blur, evidence)
-        return RingState(ring, changes, problem.variance, contrast, objects, tv_dual(objects))
+    def start(
+        self, samples: Working, held: Tensor, unseen: Tensor | None, ranks: Sequence[int]
+    ) -> tuple[RingState, RingProblem]:
+        """The median as background, under whatever is plainly light. The rest is objects."""
+        gains, changes = find_light(samples, held)
+        residual, _ = remove_light(samples.residual, gains, samples)
+        variance = first_variance(residual, samples.weight, held)
+        mean = 0 * variance if unseen is None else inpaint_lingering(residual, samples) * unseen
+        residual = residual.addcmul(mean, samples.weight, value=-1)
+        contrast, evidence = self.judge(residual, variance, samples)
+        ring = start_ring(gains, changes, ranks)
+        state = RingState(mean, ring, gains, variance, residual, contrast, blur(evidence))
+        return state, RingProblem(samples, held, variance)
 
     def forward(self, state: RingState, problem: RingProblem) -> RingState:
-        taken = self.taken(max_pool(state.objects, RING_POOL), min_pool(problem.weight, RING_POOL))
-        steady = 1 - self.dynamic_share(mean_pool(state.contrast, RING_POOL))
-        ring = self.update(state.ring, state.changes.lerp(problem.coarse, (1 - taken) * steady))
-        changes = ring_contract(ring.cores)
+        samples, weight = problem.samples, problem.samples.weight
+        clear = 1 - dilate(larger(gate(state.objects, self.gate_width), 1 - weight))
+        clear = clear * (1 - problem.held)
+        trust = clear * (1 - self.dynamic_share(state.contrast))
 
-        whole = problem.residual, changes, state.objects, problem.weight
-        sampled = (select(x, problem.samples) for x in whole)
-        variance = self.measure_noise(problem.variance, *sampled)
-        contrast, evidence = self.judge(problem, changes, variance)
-        objects, dual = self.smooth(evidence, state.dual, guide=problem.guide)
-        return RingState(ring, changes, variance, contrast, objects, dual)
+        centred = samples.residual.addcmul(state.mean, weight, value=-1)
+        ring = self.update(state.ring, state.gains.lerp(samples.gains(centred), trust))
+        gains = ring_contract(ring.cores)
+        residual, _ = remove_light(centred, gains, samples)
+        shift = blur((residual * trust).sum(2, True)) / (blur(trust.sum(2, True)) + 1)
+        residual = residual.addcmul(shift, weight, value=-1)
 
-    def taken(self, objects: Tensor, weight: Tensor) -> Tensor:
-        """1 where the background is hidden or missing."""
-        return larger(gate(objects, self.gate_width), 1 - weight)
+        variance = clear_variance(residual, clear, problem.variance)
+        contrast, evidence = self.judge(residual, variance, samples)
+        # Samples are not neighbours in time, so each is smoothed as a clip of its own.
+        evidence, *guide = (x.transpose(1, 2) for x in (evidence, *samples.guide))
+        objects = self.smooth(evidence, None, guide=tuple(guide))[0].transpose(1, 2)
+        return RingState(state.mean + shift, ring, gains, variance, residual, contrast, objects)
 
     @fused
-    def measure_noise(
-        self, prior: Tensor, residual: Tensor, changes: Tensor, objects: Tensor, weight: Tensor
-    ) -> Tensor:
-        clear = 1 - dilate(self.taken(objects, weight), 2)
-        return clear_variance(_less(residual, changes), clear, prior)
-
-    def judge(
-        self, problem: RingProblem, changes: Tensor | None, variance: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def judge(self, residual: Tensor, variance: Tensor, frames: Working) -> tuple[Tensor, Tensor]:
         """The contrast, and the evidence: from −1 for background to the cap; 0 where missing."""
-        frames = problem.residual, changes, problem.weight, variance, problem.backdrop
-        return framewise(self.judge_frames, *frames)
-
-    @fused
-    def judge_frames(
-        self,
-        residual: Tensor,
-        changes: Tensor | None,
-        weight: Tensor,
-        variance: Tensor,
-        backdrop: Backdrop,
-    ) -> tuple[Tensor, Tensor]:
-        contrast = self.contrast(_less(residual, changes), variance, backdrop)
-        return contrast, smaller((contrast / self.threshold()).sub_(1), self.cap()) * weight
+        contrast = self.contrast(residual, variance, frames.background)
+        return contrast, smaller((contrast / self.threshold()).sub_(1), self.cap()) * frames.weight
 
     @fused
     def dynamic_share(self, contrast: Tensor) -> Tensor:
         """How much of a residual of this contrast is sparse, from 0 to 1."""
         return self.sparse(contrast) / contrast
-
-
-def _less(residual: Tensor, changes: Tensor | None) -> Tensor:
-    return residual if changes is None else residual - smooth_up(changes, RING_POOL, residual)

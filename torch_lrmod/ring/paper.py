@@ -1,20 +1,22 @@
 """The tensor ring model as published."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
 
-from ..clip import Clip
+from ..background.clip import Clip
+from ..frames import Frames
 from ..functional.nct import match_patches, nct
 from ..functional.ring import ring_start
 from ..functional.robust import weighted_mean
 from ..functional.tv import tv_dual
 from ..loop import Loop
-from ..result import State
-from ..solver import Parts, Solution, Solver
+from ..published import last_window, restore
+from ..result import Parts
+from ..schedule import Step
+from ..solver import Solution, Solver
 from ..steps import HalfShrink, Ring, TRCoreUpdate, TTVShrink
 from ..values import Positive, check_count
 from .admm import ADMMIteration, ADMMProblem, ADMMState
@@ -71,10 +73,9 @@ class PaperTensorRingTV(Solver):
         self.penalty = Positive(penalty, "penalty")
         self.threshold = Positive(threshold, "threshold")
 
-    def solve(
-        self, video: Tensor, valid: Tensor | None, state: State | None, reported: slice
-    ) -> Solution:
-        clip = Clip.unit_range(video, valid, self.is_rgb(video))
+    def solve(self, frames: Frames, step: Step, memory: Frames | None) -> Iterator[Solution]:
+        memory, reported = last_window(frames, step, memory, self.window)
+        clip = Clip.unit_range(memory, self.is_rgb(frames.video))
         values, weight = clip.read()
         weight = weight.expand_as(values[:, :1])
         values = clip.to_opponent(values.addcmul(1 - weight, weighted_mean(values, weight, 2)))
@@ -88,8 +89,8 @@ class PaperTensorRingTV(Solver):
         energy = torch.minimum(*sizes)
         score = (energy + 1e-12).sqrt() / self.threshold() - 1
         background, objects, dynamic = (clip.from_opponent(x) for x in parts)
-        whole = Parts.restore(clip, (background, objects, dynamic, score), weight[:, :, reported])
-        return Solution(iter([whole]), None, fitted.ring.cores, convergence, None)
+        whole = restore(clip, Parts(background, objects, dynamic, score), weight[:, :, reported])
+        yield Solution(whole, None, fitted.ring.cores, convergence, memory)
 
     def start(self, problem: ADMMProblem) -> ADMMState:
         tensors = nct(problem.video.detach(), problem.groups)

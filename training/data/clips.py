@@ -9,8 +9,8 @@ from torch import Tensor
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
-from ...camera.warp import warp
 from ...inputs import FEWEST_FRAMES
+from ...motion.warp import warp
 from ...values import check_count
 from ..labels import Example, Label, Task
 from ..simulator.camera import Camera

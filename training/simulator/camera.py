@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...camera import affine
-from ...camera.warp import pixel_places
+from ...motion import affine
+from ...motion.warp import pixel_places
 from .dice import chance, heading, log_uniform, uniform, wander
 
 

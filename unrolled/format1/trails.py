@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..blocks import blocks, concatenate
-from ..functional.extremes import larger, smaller
+from ...blocks import blocks, concatenate
+from ...functional.extremes import larger, smaller
 
 GROUP = 4  # frames in a group of the short trails; the long ones have twice as many
 _REACH = 2  # groups on each side of a trail's middle one

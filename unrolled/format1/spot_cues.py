@@ -8,17 +8,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..blocks import blocks, concatenate
-from ..camera import affine
-from ..camera.warp import read_nearest, sight_lines, warp
-from ..functional.filters import blur, erode, gradient_energy, max_pool, mean_pool, smooth_up
-from ..fusing import fused
-from ..scene import Scene
+from ...background.noise import noise_floor
+from ...blocks import blocks, concatenate
+from ...functional.filters import blur, gradient_energy, max_pool, mean_pool, smooth_up
+from ...fusing import fused
+from ...motion import affine
+from ...motion.warp import read_nearest, sampling_grid, warp
 from .cues import assemble, neighbours, squash
 from .tiles import TILE, Tiles, tile_max
 from .trails import GROUP, Trails, grouped, shake
 
 SPOT_CUES = 18
+SPAN = 40  # frames: the longest trail
 
 _LEAST_NOISE = 1e-4  # of the scene's range
 _GLARING = 10.0  # times the calm noise
@@ -92,8 +93,8 @@ class SpotCues(NamedTuple):
         return blur(own + self.trails.sum(1, keepdim=True))
 
 
-class SpotSurvey(NamedTuple):
-    """A whole window, from which to take cues."""
+class SpotContext(NamedTuple):
+    """A run of frames, from which to take cues."""
 
     detail: Tensor
     noise: Tensor  # (B, 1, 1, H, W)
@@ -103,8 +104,8 @@ class SpotSurvey(NamedTuple):
     shifts: Tensor | None  # (B, T, 2): what takes a moving camera's shake out, in cells
 
     @classmethod
-    def of(cls, detail: Tensor, scene: Scene) -> "SpotSurvey":
-        """From the :func:`spot_detail` of each frame's residual."""
+    def of(cls, detail: Tensor, places: Tensor | None, moving: Tensor) -> "SpotContext":
+        """From the :func:`spot_detail` of each frame's residual, and a moving camera's places."""
         length, shifts = detail.shape[2], None
         count = -(-length // GROUP)
         runs = [
@@ -118,19 +119,18 @@ class SpotSurvey(NamedTuple):
             return (x * unit).clamp(-_LOUDEST, _LOUDEST)
 
         size = blur(mean(torch.abs)) * 1.25 + _LEAST_NOISE
-        calm = smooth_up(blur(erode(mean_pool(size, 4))), 4, size)
+        calm = noise_floor(size)
         unit = 1 / blur(blur(size), 2)
         # The plate's own noise is the same in every frame, and would add up as a target does.
         fixed = mean(whitened)
         steady = (whitened(detail[:, :, run]) - fixed for run in runs)
-        if scene.plate.maps is not None:
-            shifts = shake(scene.poses[..., 2]) / 2
+        if places is not None:
+            shifts = shake(places) / 2
             steady = (_shifted(x, -shifts[:, run]) for x, run in zip(steady, runs, strict=True))
         groups = concatenate(map(grouped, steady), count)
         # So would what stands still in the scene, once the shake is out.
         shares = grouped(detail.new_ones(1, 1, length, 1, 1))
         groups = groups - shares * (groups.sum(2, True) / shares.sum())
-        moving = scene.moving.view(-1, 1, 1, 1, 1).to(detail.dtype)
         return cls(detail, calm, size / calm, moving, Trails.of(groups), shifts)
 
     def cues(self, frames: slice, residual: Tensor, background: Tensor) -> SpotCues:
@@ -141,7 +141,7 @@ class SpotSurvey(NamedTuple):
             size = trails.shape[-2:]
             trails = read_nearest(
                 trails,
-                sight_lines(affine.translation(self.shifts[:, frames]), size, size).clamp_(-1, 1),
+                sampling_grid(affine.translation(self.shifts[:, frames]), size, size).clamp_(-1, 1),
             )
         lasting = self.noise, self.unrest, self.moving
         return SpotCues(

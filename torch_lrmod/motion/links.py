@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..clip import take
 from ..functional.filters import mean_pool, running_max
+from ..functional.indexing import take
 from . import affine
 from .register import Landmarks, phase_correlate
 
@@ -73,26 +73,39 @@ def relink(
         maps = torch.where((theirs < own + 0.01)[:, None, None], rival, rough)
     maps = landmarks.refine(flat, maps, 4)
 
-    fits = torch.stack(
-        [landmarks.mismatch(flat, m, 4) for m in (maps, affine.identity(maps, len(maps)))]
-    )
+    mismatch, votes = votes_for(landmarks, flat, maps)
     same_shot = (shots == shots[:, keys][:, key]).flatten()
     # A part that matches well, or, in heavy noise, a larger part that matches fairly.
-    well, fairly = ((fits[0] < level).float().mean((1, 2)) for level in (_MATCH, 0.55))
+    well, fairly = ((mismatch < level).float().mean((1, 2)) for level in (_MATCH, 0.55))
     sound = same_shot & ((well > 0.2) | (fairly > 0.35))
     maps = affine.invert(torch.where(sound[:, None, None], maps, rough))
+    # Waves move as one for a few frames, so only frames further from their key have a vote.
+    lag = torch.arange(shots.shape[1], device=key.device)
+    lag = (lag - lag[keys][key]).abs()
+    votes = votes * same_shot * (lag >= min(4, shots.shape[1] // 2)).repeat(len(shots))
+    return Links(
+        maps.unflatten(0, shots.shape), sound.view_as(shots), votes.unflatten(1, shots.shape)
+    )
+
+
+def votes_for(landmarks: Landmarks, images: Tensor, maps: Tensor) -> tuple[Tensor, Tensor]:
+    """The mismatch under the maps, and ``(2, N)``: the shares that follow them and that stay."""
+    fits = torch.stack(
+        [landmarks.mismatch(images, m, 4) for m in (maps, affine.identity(maps, len(maps)))]
+    )
     follow, stay = ((fits < _MATCH) & (fits.flip(0) > 1.5 * fits + 0.02)).float()
     # A camera moves things from one side of the frame to the other, if only a horizon.
     shown = mean_pool(landmarks.slopes.abs().amax(1).unflatten(1, landmarks.grid), 4).amax(1).sign()
     span = follow.amax(1).sum(1) / shown.sum(1).clamp(min=0.5 * shown.shape[1])  # between any bars
-    votes = torch.stack([follow.mean((1, 2)) * (span > 0.7), stay.mean((1, 2))]) * same_shot
-    # Waves move as one for a few frames, so only frames further from their key have a vote.
-    lag = torch.arange(shots.shape[1], device=key.device)
-    lag = (lag - lag[keys][key]).abs()
-    votes = votes * (lag >= min(4, shots.shape[1] // 2)).repeat(len(shots))
-    return Links(
-        maps.unflatten(0, shots.shape), sound.view_as(shots), votes.unflatten(1, shots.shape)
-    )
+    return fits[0], torch.stack([follow.mean((1, 2)) * (span > 0.7), stay.mean((1, 2))])
+
+
+def carried(votes: Tensor, share: float = 0.2, margin: float = 10) -> Tensor:
+    """Whether votes ``(2, B, N)`` show a moving camera: a ``share`` of some frame follows it,
+    and by a ``margin`` more follow than stay put.
+    """
+    follow, stay = votes
+    return (follow.amax(1) > share) & (follow.sum(1) > margin * stay.sum(1))
 
 
 def landmarks_of(images: Tensor, keys: slice, key: Tensor, count: int) -> Landmarks:

@@ -1,19 +1,16 @@
-"""A window of video, normalised piece by piece as it is read."""
+"""Frames, normalised piece by piece as they are read."""
 
-import math
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-from .blocks import blocks, crop
-from .functional.cur import sample_evenly, sample_scattered
-from .functional.filters import mean_pool
-from .functional.robust import quantiles
-
-Frames = slice | Tensor  # a range, or indices: (K,) for every clip or (B, K) for each
-
-ALL = slice(None)
+from ..blocks import blocks
+from ..frames import Frames
+from ..functional.cur import sample_evenly, sample_scattered
+from ..functional.filters import mean_pool
+from ..functional.indexing import ALL, Index, lattice, select
+from ..functional.robust import quantiles
 
 NO_DATA = 1e18  # as large as this is a fill value, such as GDAL's or NetCDF's. Its square overflows
 LUMA_WEIGHTS = _RED, _GREEN, _BLUE = 0.299, 0.587, 0.114
@@ -31,15 +28,11 @@ class Clip(NamedTuple):
     scale: Tensor  # (B, 1, 1, 1, 1): the range that becomes 1
     rgb: bool
     whole: bool  # no pixel is missing, which spares the passes that would look after them
-    barred: Tensor | float = 0.0  # the share of a frame that is present, but is a bar or a caption
 
     @classmethod
-    def robust(cls, video: Tensor, valid: Tensor | None, rgb: bool, ask: bool = False) -> Self:
-        """Scale each clip so that 98% of a typical frame's pixels lie in [0, 1].
-
-        With ``ask``, wait for the device to say whether every pixel is finite.
-        """
-        raw = cls._raw(video, valid, rgb, ask)
+    def robust(cls, frames: Frames, rgb: bool, ask: bool) -> Self:
+        """Scale each clip so that 98% of a typical frame's pixels lie in [0, 1]."""
+        raw, video = cls._raw(frames, rgb, ask), frames.video
         values, weight = raw._levels(sample_evenly(raw.length, 9, video.device))
         points = sample_scattered(values.shape[2], 2048, video.device)
         sampled = values[..., points]
@@ -52,22 +45,28 @@ class Clip(NamedTuple):
         return raw._scaled(black, torch.where(scale > 0, scale, _extremes(values, weight)[1]))
 
     @classmethod
-    def unit_range(cls, video: Tensor, valid: Tensor | None, rgb: bool) -> Self:
+    def unit_range(cls, frames: Frames, rgb: bool) -> Self:
         """Scale each clip to span [0, 1]."""
-        raw = cls._raw(video, valid, rgb, ask=not torch.compiler.is_compiling())
+        raw = cls._raw(frames, rgb, ask=not torch.compiler.is_compiling())
         return raw._scaled(*_extremes(*raw._levels(ALL)))
 
     @classmethod
-    def _raw(cls, video: Tensor, valid: Tensor | None, rgb: bool, ask: bool) -> Self:
-        dtype = torch.float64 if video.dtype == torch.float64 else torch.float32
-        zero = video.new_zeros(len(video), 1, 1, 1, 1, dtype=dtype)
+    def of(cls, frames: Frames, rgb: bool, ask: bool, black: Tensor, scale: Tensor) -> Self:
+        """With ``ask``, wait for the device to say whether every pixel is finite."""
+        video, valid = frames
         whole = valid is None and (
             not video.is_floating_point()
             or (ask and all(abs(float(x)) < NO_DATA for x in video.detach().aminmax()))
         )
-        return cls(video, valid, zero, zero + 1, rgb, whole)
+        return cls(video, valid, black, scale, rgb, whole)
 
-    def _levels(self, frames: Frames) -> tuple[Tensor, Tensor | None]:
+    @classmethod
+    def _raw(cls, frames: Frames, rgb: bool, ask: bool) -> Self:
+        dtype = torch.float64 if frames.video.dtype == torch.float64 else torch.float32
+        zero = frames.video.new_zeros(len(frames.video), 1, 1, 1, 1, dtype=dtype)
+        return cls.of(frames, rgb, ask, zero, zero + 1)
+
+    def _levels(self, frames: Index) -> tuple[Tensor, Tensor | None]:
         """Each frame's values in a row, and their weight unless the clip is whole."""
         values, weight = self.pixels(frames)
         values = self.luma(values) if self.rgb else values
@@ -86,7 +85,7 @@ class Clip(NamedTuple):
     def size(self) -> tuple[int, int]:
         return self.video.shape[3], self.video.shape[4]
 
-    def pixels(self, frames: Frames = ALL, stride: int = 1) -> tuple[Tensor, Tensor]:
+    def pixels(self, frames: Index = ALL, stride: int = 1) -> tuple[Tensor, Tensor]:
         """Finite values in the input's units, and a weight that is 0 where missing, else 1.
 
         The weight has one channel, and in a whole clip one pixel. The values may be a view.
@@ -102,7 +101,7 @@ class Clip(NamedTuple):
             weight = weight * select(lattice(self.valid, stride), frames)
         return values, weight
 
-    def read(self, frames: Frames = ALL, stride: int = 1) -> tuple[Tensor, Tensor]:
+    def read(self, frames: Index = ALL, stride: int = 1) -> tuple[Tensor, Tensor]:
         """:meth:`pixels`, normalised, and 0 where missing."""
         values, weight = self.pixels(frames, stride)
         return (values - self.black).mul_(weight / self.scale), weight
@@ -148,20 +147,20 @@ class Clip(NamedTuple):
         valid = ~pixels if self.valid is None else self.valid & ~pixels
         return self._replace(valid=valid.expand(-1, -1, self.length, -1, -1), whole=False)
 
-    def crop(self, frames: slice) -> "Clip":
-        return crop(self, frames, self.length)
+    def pick(self, frames: Index) -> "Clip":
+        return self.with_frames(Frames(self.video, self.valid).pick(frames))
 
-    def band(self, rows: slice) -> "Clip":
+    def with_frames(self, frames: Frames) -> "Clip":
+        """Some of its frames, picked already."""
+        return Clip(*frames, self.black, self.scale, self.rgb, self.whole)
+
+    def rows(self, rows: slice) -> "Clip":
         valid = None if self.valid is None else self.valid[..., rows, :]
         return self._replace(video=self.video[..., rows, :], valid=valid)
 
     def blocks(self) -> list[slice]:
         """Even runs of frames that are cheap to work on at once."""
         return blocks(self.length, self.video, max(2, self.video.shape[1]))
-
-    def stride_for(self, points: int) -> int:
-        """The spacing of a lattice of at least about so many pixels."""
-        return max(1, min(math.isqrt(math.prod(self.size) // points), *self.size))
 
 
 def _finite(values: Tensor) -> tuple[Tensor, Tensor]:
@@ -183,27 +182,3 @@ def _extremes(values: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:
     )
     low, high = low.amin((1, 2), True), high.amax((1, 2), True)
     return low.nan_to_num(0, 0, 0), (high - low).nan_to_num(0, 0, 0)
-
-
-def lattice(images: Tensor, stride: int) -> Tensor:
-    """The middle pixel of each square of side ``stride``. One that serves for all still does."""
-    top, left = (min(stride // 2, n - 1) for n in images.shape[-2:])
-    return images[..., top::stride, left::stride]
-
-
-def select(video: Tensor, frames: Frames) -> Tensor:
-    """Frames of a ``(B, C, T, ...)`` tensor."""
-    if isinstance(frames, slice):
-        return video[:, :, frames]
-    if (frames.ndim == 1 or len(frames) == 1) and video.is_contiguous():  # copies whole frames
-        return video.index_select(2, frames.flatten())
-    if frames.ndim == 1:
-        return video[:, :, frames]
-    clips = torch.arange(len(video), device=video.device)[:, None, None]
-    channels = torch.arange(video.shape[1], device=video.device)[:, None]
-    return video[clips, channels, frames[:, None]]
-
-
-def take(x: Tensor, index: Tensor) -> Tensor:
-    """``x[b, index[b]]`` for each clip ``b``."""
-    return x[torch.arange(len(x), device=x.device)[:, None], index]

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .functional.filters import blur, gradients
+from ..functional.filters import blur, gradients
 
 
 def outline_excess(image: Tensor, other: Tensor, regions: Tensor, share: float) -> Tensor:

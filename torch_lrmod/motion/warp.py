@@ -28,11 +28,11 @@ def warp(images: Tensor, maps: Tensor, size: Sequence[int], *, mask: bool = Fals
 
     Beyond the border, its pixel repeats. A ``mask`` takes its nearest pixel, and is 0 there.
     """
-    grid = sight_lines(maps, size, images.shape[-2:])
+    grid = sampling_grid(maps, size, images.shape[-2:])
     return read_nearest(images.detach(), grid) if mask else read(double(images), grid)
 
 
-def sight_lines(
+def sampling_grid(
     maps: Tensor, size: Sequence[int], source: Sequence[int], stride: int = 1
 ) -> Tensor:
     """Where each pixel of a frame falls in an image of size ``source``, as ``(B, K, H, W, 2)``.

@@ -1,0 +1,1 @@
+"""The empty scene: normalising, the samples, exposure and noise."""
