@@ -103,14 +103,15 @@ def test_with_checkpointing_a_stage_adds_no_more_than_its_state():
     def held(stages):
         network, states = TensorRingTVNet(stages, gate_width=0.1), []
         network.loop.checkpointing = True
-        network.stage(0).register_forward_hook(
-            lambda *call: states.append(sum(x.nbytes for x in leaves(call[2])))
-        )
+        for part in (network.stage(0), network.stage(0).smooth):
+            part.register_forward_hook(
+                lambda *call: states.append(sum(x.nbytes for x in leaves(call[2])))
+            )
         before = alive()
         # The hooks give each saved tensor a Python object, by which to find it.
         with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, lambda x: x):
             score = network(video).score
-        return alive() - before - score.nbytes, states[0]
+        return alive() - before - score.nbytes, sum(states[1:])  # on the samples, then the frames
 
     video = busy_clip()
     (shallow, state), (deep, _) = held(2), held(6)
@@ -192,7 +193,7 @@ def test_foreign_cut_and_future_files_are_named(tmp_path):
     ("name", "changes"),
     [
         ("cur-prox", {"caution": 3.0, "coverage": 1, "head.finder.polarity": "dark", "rank": 1}),
-        ("ring-prox", {"restraint": 0.0, "align": False, "scene.hold": 5, "window": 12}),
+        ("ring-prox", {"restraint": 0.0, "align": False, "hold": 5, "window": 12}),
         ("ring-prox", {"prox": None, "loop.iterations": 1, "ranks": [2, 2, 2, 2]}),
     ],
 )

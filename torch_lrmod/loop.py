@@ -1,6 +1,7 @@
 """The loop that every solver runs."""
 
-from typing import NamedTuple, Protocol, TypeVar
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +19,7 @@ class Iterate(Protocol):
 
 
 Current = TypeVar("Current", bound=Iterate)
+Value = TypeVar("Value")
 
 
 class Convergence(NamedTuple):
@@ -51,15 +53,16 @@ class Loop(nn.Module):
         """The module that runs as this iteration."""
         return self.iteration
 
-    def advance(self, index: int, current: Current, problem: object) -> Current:
-        return self.stage(index)(current, problem)
+    def call(self, step: Callable[..., Value], *args: Any, **kwargs: Any) -> Value:
+        """Run a stage, or a step of one. A network may keep less of it for the backward pass."""
+        return step(*args, **kwargs)
 
     def forward(self, current: Current, problem: object) -> tuple[Current, Convergence]:
         history = current.estimate.new_zeros(len(current.estimate), self.iterations)
         running = torch.ones_like(history[:, 0], dtype=torch.bool)
         count = torch.zeros_like(running, dtype=torch.long)
         for index in range(self.iterations):
-            proposed = self.advance(index, current, problem)
+            proposed = self.call(self.stage(index), current, problem)
             history[:, index] = _change(current.estimate, proposed.estimate) * running
             count = count + running
             if self.tolerance is None:

@@ -51,7 +51,7 @@ def small_targets(
         snr: a spot's peak over the noise.
         speed, pan: of the spots in the frame, and of the camera, in pixels per frame.
     """
-    background = _backdrop(length, size, 1, pan, seed)
+    background = _background(length, size, 1, pan, seed)
     centres = _paths(length, size, len(widths), speed)
     video, mask = background.clone(), torch.zeros_like(background, dtype=torch.bool)
     for index, width in enumerate(widths):
@@ -74,7 +74,7 @@ def moving_objects(
 ) -> Labelled:
     """A light and a dark striped ellipse crossing a landscape under drifting light."""
     light = 1 + 0.05 * torch.sin(torch.arange(length) / 15)[:, None, None]
-    background = _backdrop(length, size, channels, pan, seed) * light
+    background = _background(length, size, channels, pan, seed) * light
     centres = _paths(length, size, 2, speed)
     video, mask = background, torch.zeros_like(background[:, :1], dtype=torch.bool)
     for index, colour in enumerate(((1.0, 0.9, 0.3), (0.0, 0.05, 0.3))):
@@ -85,7 +85,7 @@ def moving_objects(
     return Labelled(_noisy(video, noise, seed), background, mask, centres)
 
 
-def _backdrop(
+def _background(
     length: int, size: tuple[int, int], channels: int, pan: tuple[float, float], seed: int
 ) -> Tensor:
     shifts = (torch.arange(length) - length // 2)[:, None] * torch.tensor(pan, dtype=torch.float32)

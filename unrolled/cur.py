@@ -1,12 +1,12 @@
 """The robust CUR solvers, unrolled."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
-from ..background.scene import Registered, Scene
+from ..background.scene import Estimate, Registered
 from ..blocks import concatenate
 from ..cur.paper import PaperRobustCUR
 from ..cur.solver import CURModel, RobustCUR
@@ -18,10 +18,12 @@ from ..steps import Factors
 from .format1.restraint import restrain_targets
 from .format1.spot_cues import SPAN, SPOT_CUES, SpotContext, SpotCues, spot_detail
 from .format1.tiles import CONTEXT, Tiles, tile_count
-from .network import Network, Pretrained
+from .network import Network
 from .prox import Prox, trim
+from .saving import Weights, load_shipped, saved_as
 
 
+@saved_as("RobustCURNet.paper")
 class PaperRobustCURNet(Network, PaperRobustCUR):
     """The published algorithm, unrolled. The arguments are as for :class:`RobustCURNet`."""
 
@@ -31,7 +33,8 @@ class PaperRobustCURNet(Network, PaperRobustCUR):
         self.unroll(tied, **options)
 
 
-class RobustCURNet(Pretrained, RobustCUR):
+@saved_as("RobustCURNet")
+class RobustCURNet(Network, RobustCUR):
     """:class:`RobustCUR` as a network.
 
     Args:
@@ -52,7 +55,6 @@ class RobustCURNet(Pretrained, RobustCUR):
     """
 
     paper = PaperRobustCURNet
-    shipped_as = "cur"
 
     def __init__(
         self,
@@ -74,18 +76,22 @@ class RobustCURNet(Pretrained, RobustCUR):
             tied, prox=prox, restraint=restraint, coverage=coverage, caution=caution, **options
         )
 
+    @classmethod
+    def pretrained(cls, weights: Weights = "prox", **options: Any) -> Self:
+        """The trained network, frozen. ``requires_grad_()`` frees it for fine-tuning.
+
+        Args:
+            weights: ``"prox"`` is the most accurate. ``"scalars"`` has learned only the classic
+                solver's own values, and is as fast as that.
+            options: those that leave the weights as they are, such as ``caution`` or ``align``.
+        """
+        return load_shipped("cur", weights, options)
+
     def split(
-        self,
-        frames: Registered,
-        scene: Scene,
-        model: CURModel,
-        factors: Factors,
-        poses: Tensor,
-        reported: slice,
-        past: Any,
+        self, estimate: Estimate, model: CURModel, factors: Factors, reported: slice, past: Any
     ) -> Iterator[tuple[Parts, Any]]:
-        peaks, earlier = past or (None, None)
-        classic = super().split(frames, scene, model, factors, poses, reported, peaks)
+        (peaks, earlier), frames = past or (None, None), estimate.frames
+        classic = super().split(estimate, model, factors, reported, peaks)
         if self.prox is None:
             for parts, peaks in classic:
                 yield parts._replace(score=parts.score - self.caution), (peaks, None)
@@ -93,12 +99,11 @@ class RobustCURNet(Pretrained, RobustCUR):
         # Dim targets show only over many frames, so the whole step is looked through first.
         clip, start = frames.clip, reported.start
         runs = (
-            self.detail(frames.crop(b), scene.reference.mosaic, factors.crop(b))
-            for b in clip.blocks()
+            self.detail(frames.crop(b), estimate.mosaic, factors.crop(b)) for b in clip.blocks()
         )
         # Outside the fused function, whose code for a boolean image is slow.
         detail, present = concatenate(((x, weight.bool()) for x, weight in runs), clip.length)
-        places = poses[..., 2]
+        places = estimate.poses[..., 2]
         if earlier is not None:
             kept = max(self.reach, SPAN - clip.length)
             detail = torch.cat([earlier[0][:, :, -kept:] / clip.scale, detail], 2)

@@ -34,8 +34,8 @@ class LowRankLayer(nn.Module):
             ``score/(4 + |score|)``, which lies between −1 and 1.
         frames: those to return. A slice keeps the time axis, and leaves the other frames as
             context. A number drops it: −1 is the last frame, whose result is causal.
-        carry: each call brings the next frames of the same videos, until :meth:`reset`. The solver's
-            state is passed from one to the next, and gets no gradient.
+        carry: each call brings the next frames of the same videos, until :meth:`reset`. The
+            solver's state is passed from one to the next, and gets no gradient.
         residual: return the input plus a learned mix of the parts, which starts at zero.
 
     Attributes:
@@ -101,7 +101,7 @@ class LowRankLayer(nn.Module):
         state = self.state
         if state is not None and state.signature != signature(self.solver, clips):
             raise ValueError(
-                f"clips: expected the solver, (B, C, H, W) and precision to stay {state.signature}, "
+                f"clips: expected (solver, (B, C, H, W), precision) to stay {state.signature}, "
                 f"got {signature(self.solver, clips)}; call reset() to start on other videos"
             )
         if state is not None and torch.is_grad_enabled() and not torch.compiler.is_compiling():

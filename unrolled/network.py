@@ -2,16 +2,21 @@
 
 import math
 from fnmatch import fnmatch
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ..solver import Solver
 from ..values import Positive
 from .prox import Prox
 from .stages import Stages
 
+if TYPE_CHECKING:  # it is mixed into a solver, and uses that
+    _Mixin = Solver
+else:
+    _Mixin = object
 
-class Network(Solver):
-    """A solver whose iterations are stages, and whose values learn. Untrained, it is that solver.
+
+class Network(_Mixin):
+    """Makes a solver's iterations stages, and has its values learn. Untrained, it is that solver.
 
     Attributes:
         config: the arguments that it was built with.
@@ -59,26 +64,3 @@ class Network(Solver):
             for module in matches:
                 module.requires_grad_(False)
         return self
-
-
-class Pretrained(Network):
-    """A network of which trained weights come with the package."""
-
-    shipped_as: ClassVar[str]
-
-    @classmethod
-    def pretrained(cls, weights: Literal["prox", "scalars"] = "prox", **options: Any) -> Self:
-        """The trained network, frozen. ``requires_grad_()`` frees it for fine-tuning.
-
-        Args:
-            weights: ``"prox"`` is the most accurate. ``"scalars"`` has learned only the classic
-                solver's own values, and is as fast as that.
-            options: those that leave the weights as they are, such as ``caution`` or ``align``.
-        """
-        from .saving import load  # it imports the networks
-
-        if weights not in ("prox", "scalars"):
-            raise ValueError(f"weights: expected 'prox' or 'scalars', got {weights!r}")
-        network = load(f"{cls.shipped_as}-{weights}", **options)
-        assert isinstance(network, cls)
-        return network

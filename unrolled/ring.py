@@ -1,20 +1,23 @@
 """The tensor ring solvers, unrolled."""
 
-from typing import Any
+from typing import Any, Self
 
 from torch import Tensor
 
 from ..background.scene import Registered
 from ..fusing import fused
+from ..ring.model import RingModel
 from ..ring.paper import PaperTensorRingTV
-from ..ring.solver import Evidence, RingModel, Scorer, TensorRingTV
+from ..ring.solver import Evidence, Scorer, TensorRingTV
 from ..schedule import Step
 from .format1.object_cues import OBJECT_CUES, ObjectContext, ObjectCues, as_colour
 from .format1.restraint import restrain_objects
-from .network import Network, Pretrained
+from .network import Network
 from .prox import Prox
+from .saving import Weights, load_shipped, saved_as
 
 
+@saved_as("TensorRingTVNet.paper")
 class PaperTensorRingTVNet(Network, PaperTensorRingTV):
     """The published ADMM, unrolled. The arguments are as for :class:`TensorRingTVNet`."""
 
@@ -26,7 +29,8 @@ class PaperTensorRingTVNet(Network, PaperTensorRingTV):
         self.unroll(tied, gate_width=gate_width, **options)
 
 
-class TensorRingTVNet(Pretrained, TensorRingTV):
+@saved_as("TensorRingTVNet")
+class TensorRingTVNet(Network, TensorRingTV):
     """:class:`TensorRingTV` as a network.
 
     Args:
@@ -42,7 +46,6 @@ class TensorRingTVNet(Pretrained, TensorRingTV):
     """
 
     paper = PaperTensorRingTVNet
-    shipped_as = "ring"
 
     def __init__(
         self,
@@ -61,15 +64,23 @@ class TensorRingTVNet(Pretrained, TensorRingTV):
         options |= {"prox": prox, "restraint": restraint, "caution": caution}
         self.unroll(tied, gate_width=gate_width, **options)
 
+    @classmethod
+    def pretrained(cls, weights: Weights = "prox", **options: Any) -> Self:
+        """The trained network, frozen, as :meth:`RobustCURNet.pretrained` gives its own."""
+        return load_shipped("ring", weights, options)
+
     def scorer(
-        self, evidence: Evidence, frames: Registered, model: RingModel, step: Step, context: Any
+        self, evidence: Evidence, frames: Registered, model: RingModel, step: Step, past: Any
     ) -> tuple[Scorer, Any]:
         classic, _ = super().scorer(evidence, frames, model, step, None)
         if self.prox is None:
             return lambda run: classic(run) - self.caution, None
         clip = frames.clip
-        context = ObjectContext.of(evidence, context, clip.rgb, self.window)
-        past, variance = context.objects.shape[2] - step.length, as_colour(model.variance, clip.rgb)
+        context = ObjectContext.of(evidence, past, clip.rgb, self.window)
+        before, variance = (
+            context.objects.shape[2] - step.length,
+            as_colour(model.variance, clip.rgb),
+        )
 
         def score(run: slice) -> Tensor:
             background = clip.to_opponent(model.pooled.background(frames.crop(run)).images)
@@ -79,10 +90,10 @@ class TensorRingTVNet(Pretrained, TensorRingTV):
                 variance,
             )
             return self.revise(
-                context.cues(slice(past + run.start, past + run.stop), *own), classic(run)
+                context.cues(slice(before + run.start, before + run.stop), *own), classic(run)
             )
 
-        return score, context.before(past + step.reported.stop)
+        return score, context.before(before + step.reported.stop)
 
     @fused
     def revise(self, cues: ObjectCues, score: Tensor) -> Tensor:

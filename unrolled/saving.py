@@ -4,8 +4,9 @@ import json
 import os
 import pickle
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 import safetensors
 import safetensors.torch
@@ -13,21 +14,22 @@ import torch
 from torch import Tensor
 
 from ..files import write_whole
-from .cur import PaperRobustCURNet, RobustCURNet
 from .network import Network
-from .ring import PaperTensorRingTVNet, TensorRingTVNet
 from .settings import FREE_OPTIONS, Settings, build, current_settings
 
 FORMAT = 1
 KEY = "torch_lrmod"  # under which a file keeps its network's description
 SHIPPED = {path.stem: path for path in Path(__file__).with_name("weights").glob("*.safetensors")}
 
-_NETWORKS: dict[str, Any] = {
-    "RobustCURNet": RobustCURNet,
-    "RobustCURNet.paper": PaperRobustCURNet,
-    "TensorRingTVNet": TensorRingTVNet,
-    "TensorRingTVNet.paper": PaperTensorRingTVNet,
-}
+Kind = TypeVar("Kind", bound=type[Network])
+Weights = Literal["prox", "scalars"]
+
+_NETWORKS: dict[str, Any] = {}
+
+
+def saved_as(name: str) -> Callable[[Kind], Kind]:
+    """Give a class of network the name that files know it by."""
+    return lambda kind: _NETWORKS.setdefault(name, kind)
 
 
 def alterations(network: Network) -> list[str]:
@@ -90,6 +92,12 @@ def load(source: str | os.PathLike[str], **options: Any) -> Network:
         raise ValueError(f"{path}: its weights do not fit its config ({error})") from error
     network.trained_on = tuple(description["trained_on"])
     return network.requires_grad_(False).eval()
+
+
+def load_shipped(family: str, weights: Weights, options: dict[str, Any]) -> Any:
+    if weights not in ("prox", "scalars"):
+        raise ValueError(f"weights: expected 'prox' or 'scalars', got {weights!r}")
+    return load(f"{family}-{weights}", **options)
 
 
 def read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:

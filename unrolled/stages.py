@@ -1,13 +1,14 @@
 """A solver's loop, unrolled."""
 
 import copy
+from collections.abc import Callable
 from typing import Any
 
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from ..fusing import fusing
-from ..loop import Current, Loop
+from ..loop import Loop, Value
 
 
 class Untied(nn.ModuleList):
@@ -39,8 +40,8 @@ class Stages(Loop):
         stages = self.iteration
         return stages[index] if isinstance(stages, nn.ModuleList) else stages
 
-    def advance(self, index: int, current: Current, problem: object) -> Current:
-        if self.checkpointing:
-            with fusing(None):  # as it will be when the backward pass repeats the stage
-                return checkpoint(self.stage(index), current, problem, use_reentrant=False)
-        return super().advance(index, current, problem)
+    def call(self, step: Callable[..., Value], *args: Any, **kwargs: Any) -> Value:
+        if not self.checkpointing:
+            return step(*args, **kwargs)
+        with fusing(None):  # as it will be when the backward pass repeats the step
+            return checkpoint(step, *args, use_reentrant=False, **kwargs)

@@ -1,107 +1,81 @@
 """Between fits: registering frames as they come, and keeping a background under them."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 
-from ..blocks import concatenate
 from ..frames import Frames
-from ..functional.filters import mean_pool
 from ..motion import affine
 from ..motion.align import Align
 from ..motion.canvases import canvas_size
-from ..motion.follow import Keyframe
-from ..motion.mosaic import Mosaic, Placement, View
+from ..motion.mosaic import Mosaic, Placement
 from ..motion.warp import warp
 from .clip import Clip
+from .options import Options
 from .scene import Estimate, Reference, Registered, Scene
+from .tracking import keyframe_of, pooled_luma
 
 _UNSETTLED = 1.3  # a frame whose misfit is within this of the usual one has not moved
 _RENEWAL = 8  # frames from one look at whether the camera has left the background to the next
 
 
-def follow(
-    tracker: Align, scene: Scene, frames: Frames, count: int, rgb: bool, ask: bool
-) -> Estimate:
+def follow(frames: Frames, count: int, scene: Scene, tracker: Align, options: Options) -> Estimate:
     """Set frames against the scene as it stands. The first ``count`` will be reported."""
-    clip = scene.sensor.mask(Clip.of(frames, rgb, ask, scene.black, scene.scale))
-    mosaic, placement, pose, keyframe, moving = scene.reference
-    poses, registered = pose.expand(-1, clip.length, -1, -1), None
-    if keyframe is not None:
-        doubtful = moving.new_ones((), dtype=torch.bool)
-        if not (ask and moving.all()):
-            registered = Registered.of(
-                clip, placement and placement.repeated(clip.length), mosaic, moving
-            )
-            doubtful = (registered.exposure.misfit > _UNSETTLED * scene.misfit).flatten(1)
-        if not ask or doubtful.any() or moving.any():
-            found = tracker.follow(
-                *pooled_luma(tracker, [clip]),
-                clip.size,
-                keyframe,
-                moving.flatten() > 0,
-                doubtful,
-                ask,
-            )
-            if not ask or placement is not None or found.moved().any():
-                moving = torch.maximum(moving, found.moved().any(1).to(moving).view_as(moving))
-                placement, registered = Placement.beside(placement, found), None
-                poses = affine.compose(pose, found.poses)
-    registered = registered or Registered.of(clip, placement, mosaic, moving)
-
+    clip = scene.sensor.mask(Clip.of(frames, options.rgb, options.ask, scene.black, scene.scale))
+    registered, poses = _register(clip, scene, tracker, options.ask)
     before, history = scene.history.elapsed, scene.history.extended(frames.pick(slice(0, count)))
-    estimate = Estimate(scene._replace(history=history), registered, poses, None, renewed=False)
-    if keyframe is None or history.elapsed // _RENEWAL == before // _RENEWAL:
-        return estimate
-    # After a cut, most of a frame differs. A fit will tell more; until then the frame has to do.
-    last = registered.crop(slice(count - 1, count))
-    cut = last.exposure.misfit > 3 * scene.misfit + 0.03
-    if ask and placement is None and not cut.any():
-        return estimate
-    reference = _renew(tracker, last, scene.reference, poses[:, count - 1 : count], cut)
-    assert reference.placement is not None
-    maps = affine.compose(
-        affine.compose(reference.placement.maps, affine.invert(reference.pose)), poses
-    )
-    placement = reference.placement.repeated(clip.length)._replace(maps=maps)
-    registered = Registered.of(clip, placement, reference.mosaic, moving)
-    return Estimate(estimate.scene._replace(reference=reference), registered, poses, None, True)
+    scene, key = scene._replace(history=history), slice(count - 1, count)
+    unchanged = Estimate(scene, registered, poses, None, renewed=False)
+    if scene.reference.keyframe is None or history.elapsed // _RENEWAL == before // _RENEWAL:
+        return unchanged
+
+    frame = registered.crop(key)
+    cut = frame.exposure.misfit > 3 * scene.misfit + 0.03  # most of the frame differs
+    if options.ask and frame.placement is None and not cut.any():
+        return unchanged
+    mosaic, placement = _extend(scene.reference.mosaic, frame, cut, options.sharp(clip.size))
+    keyframe = keyframe_of(tracker, clip, mosaic.view(placement, clip.size))
+    reference = Reference(mosaic, placement, poses[:, key], keyframe, frame.moving)
+    placement = placement.moved_by(affine.compose(affine.invert(reference.pose), poses))
+    registered = Registered.of(clip, placement, mosaic, frame.moving)
+    return Estimate(scene._replace(reference=reference), registered, poses, None, renewed=True)
 
 
-def _renew(
-    tracker: Align, frame: Registered, old: Reference, pose: Tensor, cut: Tensor
-) -> Reference:
-    """Centre a canvas on a frame, and take from that frame whatever the mosaic lacks."""
+def _register(clip: Clip, scene: Scene, tracker: Align, ask: bool) -> tuple[Registered, Tensor]:
+    """The frames, and their poses against the video's first."""
+    mosaic, placement, pose, keyframe, moving = scene.reference
+    doubtful = moving.new_ones((), dtype=torch.bool)
+    if keyframe is None or not (ask and moving.all()):
+        rest = affine.identity(pose, len(pose), clip.length)
+        at_rest = Registered.of(clip, placement and placement.moved_by(rest), mosaic, moving)
+        unmoved = at_rest, pose.expand_as(rest)
+        doubtful = (at_rest.exposure.misfit > _UNSETTLED * scene.misfit).flatten(1)
+        if keyframe is None or (ask and not (doubtful.any() or moving.any())):
+            return unmoved
+
+    luma = pooled_luma(tracker, [clip])
+    found = tracker.follow(*luma, clip.size, keyframe, moving.flatten() > 0, doubtful, ask)
+    moving = torch.maximum(moving, found.moved().any(1).to(moving).view_as(moving))
+    if ask and not moving.any():
+        return unmoved
+    placement = (placement or Placement.still(pose)).moved_by(found.poses)
+    return Registered.of(clip, placement, mosaic, moving), affine.compose(pose, found.poses)
+
+
+def _extend(old: Mosaic, frame: Registered, cut: Tensor, sharp: bool) -> tuple[Mosaic, Placement]:
+    """Centre a canvas on a frame, and take from that frame whatever the mosaic lacks.
+
+    After a ``cut`` that is everything. The next fit does better.
+    """
     clip, size = frame.clip, canvas_size(frame.clip.size)
-    placement = frame.placement or Placement.still(clip.scale, 1)
-    shift = placement.maps[..., 2].round()  # by whole pixels, which blurs nothing
-    kept = old.mosaic.view(placement._replace(maps=affine.translation(shift)), size)
-    maps = affine.compose(affine.translation(-shift), placement.maps)
+    maps, canvas = frame.placement or Placement.still(clip.scale)
+    shift = maps[..., 2].round()  # by whole pixels, which blurs nothing
+    kept = old.view(Placement(affine.translation(shift), canvas), size)
+    maps = affine.compose(affine.translation(-shift), maps)
 
     values, weight = clip.read()
-    values = torch.where(cut, values, frame.exposure.undo(values))
-    seen = warp(weight.expand_as(values[:, :1]), affine.invert(maps), size, mask=True)
+    values, to_frame = torch.where(cut, values, frame.exposure.undo(values)), affine.invert(maps)
+    seen = warp(weight.expand_as(values[:, :1]), to_frame, size, mask=True)
     known = kept.known * ~cut
     fresh = seen * (1 - known) * torch.maximum(frame.moving, cut)
-    images = kept.images.lerp(warp(values, affine.invert(maps), size), fresh)
-    mosaic = Mosaic.warpable(images, known + fresh, tracker.sharp_for(clip.size))
-    placement = Placement(maps, 0 * placement.canvas)
-    keyframe = keyframe_of(tracker, clip, mosaic.view(placement, clip.size))
-    return Reference(mosaic, placement, pose, keyframe, frame.moving)
-
-
-def pooled_luma(tracker: Align, clips: Sequence[Clip]) -> tuple[Tensor, Tensor]:
-    """What the tracker sees of consecutive clips, and its weight."""
-    factor = tracker.pooling(clips[0].size)
-    runs = (clip.pick(run).pooled(factor, luma=True) for clip in clips for run in clip.blocks())
-    if not all(clip.whole for clip in clips):
-        runs = ((luma, weight.expand_as(luma)) for luma, weight in runs)
-    luma, weight = concatenate(runs, sum(clip.length for clip in clips))
-    return luma[:, 0], weight[:, 0]
-
-
-def keyframe_of(tracker: Align, clip: Clip, view: View) -> Keyframe | None:
-    factor, weight = tracker.pooling(clip.size), view.known.expand_as(view.images[:, :1])
-    luma, weight = (mean_pool(x, factor)[:, 0] for x in (clip.luma(view.images) * weight, weight))
-    return tracker.keyframe(luma, weight, clip.size)
+    images = kept.images.lerp(warp(values, to_frame, size), fresh)
+    return Mosaic.warpable(images, known + fresh, sharp), Placement(maps, 0 * canvas)

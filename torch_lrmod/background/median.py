@@ -11,40 +11,35 @@ from ..functional.indexing import ALL, lattice, stride_for, take
 from ..functional.robust import quantiles, remedian, weighted_mean
 from ..fusing import fused
 from ..motion import affine
-from ..motion.canvases import Canvases, canvas_size
+from ..motion.canvases import canvas_size
 from ..motion.mosaic import View
-from ..motion.trajectory import Trajectory
 from ..motion.warp import read, read_nearest, sampling_grid
 from .clip import Clip
 from .exposure import POINTS, Exposure
 from .ghosts import behind_ghosts
-from .samples import Candidates
+from .options import Options
+from .window import Window
 
 # Gives some rows of the frames, on a lattice of some spacing, and their weight.
 Reader = Callable[[slice, int], tuple[Tensor, Tensor]]
 
 
-def still_median(samples: Clip, large_objects: bool, ask: bool = False) -> View:
-    """Of 9 or 27 frames from a still camera. ``large_objects`` may linger, and are kept out."""
+def still_median(samples: Clip, options: Options) -> View:
+    """Of 9 or 27 frames from a still camera."""
 
     def rows_of(rows: slice, stride: int) -> tuple[Tensor, Tensor]:
         return samples.rows(rows).read(ALL, stride)
 
-    image, known = _median(rows_of, samples.video, samples.rgb, large_objects, ask)
+    image, known = _median(rows_of, samples.video, options)
     return (
         View(image, known[..., :1, :]) if samples.whole else View(fill_holes(image, known), known)
     )
 
 
-def canvas_medians(
-    clip: Clip,
-    trajectory: Trajectory,
-    candidates: Candidates,
-    canvases: Canvases,
-    large_objects: bool,
-    ask: bool,
-) -> View:
+def canvas_medians(window: Window, options: Options) -> View:
     """Each canvas has its own samples, among the candidates that lie near it."""
+    clip, trajectory, canvases = window.clip, window.trajectory, window.canvases
+    assert canvases is not None
 
     def median(samples: Tensor, pose: Tensor) -> View:
         maps = affine.compose(affine.invert(take(trajectory.poses, samples)), pose[:, None])
@@ -53,10 +48,10 @@ def canvas_medians(
         def rows_of(rows: slice, stride: int) -> tuple[Tensor, Tensor]:
             return lattice(values[..., rows, :], stride), lattice(weight[..., rows, :], stride)
 
-        image, known = _median(rows_of, values, clip.rgb, large_objects, ask)
+        image, known = _median(rows_of, values, options)
         return View(sharpen(fill_holes(image, known), *_softening(maps, clip.size)), known)
 
-    chosen = candidates.choose_for_canvases(canvases.offsets(trajectory, clip.size))
+    chosen = window.candidates.choose_for_canvases(canvases.offsets(trajectory, clip.size))
     return concatenate(map(median, chosen.unbind(1), canvases.poses.unbind(1)), chosen.shape[1])
 
 
@@ -82,18 +77,18 @@ def _softening(maps: Tensor, size: tuple[int, int]) -> tuple[Tensor, ...]:
     return (phase * (1 - phase)).mean((1, 3)).view(-1, 2, 1, 1, 1).split(1, 1)
 
 
-def _median(rows_of: Reader, like: Tensor, rgb: bool, large_objects: bool, ask: bool) -> View:
+def _median(rows_of: Reader, like: Tensor, options: Options) -> View:
     """The median of frames shaped as ``like``, band by band, once each has the exposure of most."""
     points, present = rows_of(ALL, stride_for(like.shape[-2:], POINTS))
     # A frame that shows next to nothing, such as a closed shutter, has no say.
     low, high = quantiles(points.mean(1, keepdim=True).flatten(3), present.flatten(3), 0.25, 0.75)
     shows = (high - low >= 0.1 * (high - low).amax(2, keepdim=True))[..., None].to(points)
-    exposure = Exposure.fit(points, remedian(points, present * shows, 2)[0], present, rgb)
-    chosen = _behind_ghosts(rows_of, like, exposure, shows) if large_objects else None
+    exposure = Exposure.fit(points, remedian(points, present * shows, 2)[0], present, options.rgb)
+    chosen = _behind_ghosts(rows_of, like, exposure, shows) if options.large_objects else None
 
     def band(rows: slice) -> View:
         mended = None if chosen is None else chosen(rows)
-        mended = None if ask and mended is not None and not mended.any() else mended
+        mended = None if options.ask and mended is not None and not mended.any() else mended
         return _levelled_median(*rows_of(rows, 1), exposure, shows, mended)
 
     bands = map(band, blocks(like.shape[3], like.transpose(2, 3), like.shape[1]))

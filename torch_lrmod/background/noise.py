@@ -21,7 +21,7 @@ def median_variance(samples: Tensor, weight: Tensor) -> Tensor:
 
 
 def first_variance(samples: Tensor, weight: Tensor, held: Tensor) -> Tensor:
-    """Before any object is known. Under a thing that is ``held``, it is that of the surroundings."""
+    """Before any object is known. Under a ``held`` thing it is that of the surroundings."""
     variance = median_variance(samples, weight)
     variance = fill_holes(variance, 1 - dilate(held.expand_as(variance[:, :1])))
     return torch.minimum(variance, 2 * noise_floor(variance, 2, 2))
@@ -40,11 +40,10 @@ def unrest(samples: Tensor, weight: Tensor) -> Tensor:
     """The variance that shows in most steps from one sample to the next, objects and all.
 
     A mask cannot hide a flag or a flashing light from this. A thing that has stopped adds nothing,
-    and nor does a road, which is empty in between.
-    It is summed over the channels, on every second pixel.
+    and nor does a road, which is empty in between. It is summed over the channels.
     """
-    samples, weight = (every(x, 2) for x in (samples, weight.expand_as(samples[:, :1])))
-    steps = samples.diff(dim=2).square().sum(1, keepdim=True)
+    few, weight = (every(x, 2) for x in (samples, weight.expand_as(samples[:, :1])))
+    steps = few.diff(dim=2).square().sum(1, keepdim=True)
     present = weight[:, :, 1:] * weight[:, :, :-1]
     (usual,) = quantiles(steps.movedim(2, -1), present.movedim(2, -1), 0.4)
-    return blur(2 * usual.movedim(-1, 2))
+    return smooth_up(blur(2 * usual.movedim(-1, 2)), 2, samples)

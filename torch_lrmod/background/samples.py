@@ -59,14 +59,14 @@ class Candidates(NamedTuple):
         return history.trajectory.pick(slice(-self.old, None)).then(new)
 
     @property
-    def count(self) -> int:
+    def sample_count(self) -> int:
         """How many samples to take. Large frames get fewer, to bound memory."""
         height, width = self.frames.video.shape[-2:]
         return 27 if self.span > 9 and height * width <= 1 << 20 else 9
 
     def choose(self, eligible: Tensor) -> Tensor:
         """Samples ``(B, K)``, evenly over time, among the ``eligible`` ``(B, T)``."""
-        return _spread(self.shares * eligible, self.count)
+        return _spread(self.shares * eligible, self.sample_count)
 
     def choose_for_canvases(self, offsets: Tensor) -> Tensor:
         """Samples ``(B, A, K)``, half by time and half by distance: a fast pan has its share."""
@@ -75,7 +75,7 @@ class Candidates(NamedTuple):
         steps = offsets.diff(dim=2, prepend=offsets[:, :, :1]).abs().amax(3) * near_pair
         time = self.shares * near
         density = time / time.sum(2, keepdim=True) + steps / (steps.sum(2, keepdim=True) + 0.05)
-        return _spread(density, self.count)
+        return _spread(density, self.sample_count)
 
 
 def _spread(density: Tensor, count: int) -> Tensor:

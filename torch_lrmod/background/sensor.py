@@ -8,6 +8,7 @@ from torch import Tensor
 from ..functional.cur import sample_evenly
 from ..functional.filters import dilate, erode, neighbour_max
 from .clip import Clip
+from .options import Options
 
 # Shares of the scene's range.
 _STEADY = 0.01  # an overlay has no noise, but compression moves it a little
@@ -25,13 +26,13 @@ class Sensor(NamedTuple):
 
     @classmethod
     def of(
-        cls, overlays: Tensor, blinking: Tensor | None, moving: Tensor, aligned: bool, ask: bool
+        cls, overlays: Tensor, blinking: Tensor | None, moving: Tensor, options: Options
     ) -> Self:
         """A still camera's background simply holds the overlays."""
-        hidden = overlays & moving if aligned else None
+        hidden = overlays & moving if options.align else None
         if blinking is not None:
             hidden = blinking if hidden is None else hidden | blinking
-        if ask and hidden is not None and not hidden.any():
+        if options.ask and hidden is not None and not hidden.any():
             hidden = None
         return cls(hidden, blinking, (overlays & ~moving).float().mean((3, 4), True))
 

@@ -47,8 +47,8 @@ def hold_stopped(
     """Compare the samples' median with the remembered background, both normalised.
 
     Each region where they differ is judged as a whole. A thing that has stopped there stands out
-    strongly and brings its outline with it. One that has left took its outline away, and light
-    creeps by faint steps: in both cases the old background is dropped.
+    strongly, and brings its own outline and texture. One that has left took its outline away, and
+    light keeps the texture: in both cases the old background is dropped.
 
     Returns:
         The remembered background at the median's exposure; 1 where the two agree; and 1 where it
@@ -74,8 +74,7 @@ def hold_stopped(
         detail.square() + before.square()
     )
     signs = [outline, strong - _STRONG_SHARE * faint, retextured.sum(1, keepdim=True) * faint]
-    signs = mean_pool(torch.cat(signs, 1), cell)
-    verdicts = region_totals(signs, max_pool(changed, cell))
+    verdicts = region_totals(mean_pool(torch.cat(signs, 1), cell), max_pool(changed, cell))
     arrived, solid, new_texture = (repeat_up(verdicts, cell, changed) > 0).split(1, 1)
 
     held = changed * (arrived & new_texture & (solid | (covered < _GRACE)) & (covered < hold))

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import torch
 from torch import Tensor
 
 from ..background.clip import Clip
-from ..background.estimator import Alignment, SceneEstimator, check_align
+from ..background.estimate import estimate_scene
 from ..background.noise import noise_floor
-from ..background.scene import Registered, Scene
+from ..background.options import Alignment, Options, check_align
+from ..background.scene import Estimate, Registered
 from ..blocks import overlap
 from ..frames import Frames
 from ..functional.indexing import lattice, stride_for
@@ -19,6 +20,7 @@ from ..functional.robust import weighted_mean
 from ..fusing import fused
 from ..inputs import fit_rank
 from ..loop import Convergence, Loop
+from ..motion.align import Align
 from ..motion.mosaic import Mosaic, View
 from ..result import Parts, conceal
 from ..schedule import Step
@@ -94,8 +96,8 @@ class RobustCUR(Solver):
         features: bool = False,
     ) -> None:
         super().__init__(window, features)
-        self.align = check_align(align)
-        self.scene = SceneEstimator(hold, large_objects=False)
+        self.align, self.hold = check_align(align), check_count("hold", hold, least=0)
+        self.tracker = Align()
         self.rank = None if rank is None else check_count("rank", rank)
         iteration = CURIteration(ReweightedShrink(4.0), ProjectionUpdate())
         self.loop = Loop(iteration, iterations, tolerance)
@@ -107,42 +109,37 @@ class RobustCUR(Solver):
         return self.head.reach
 
     def solve(self, frames: Frames, step: Step, memory: Any) -> Iterator[Solution]:
-        scene, model, context = memory or (None, None, None)
-        given = frames, step, scene, self.align, self.window, self.is_rgb(frames.video)
-        estimate = self.scene(*given)
-        scene, registered, poses, samples, _ = estimate
-        model = model if samples is None else self.fit(scene, samples)
+        scene, last, past = memory or (None, None, None)
+        options = Options(self.align, self.hold, self.window, self.is_rgb(frames.video), False)
+        estimate = estimate_scene(frames, step, scene, self.tracker, options)
+        model = self.fit(estimate, last)
 
-        factors = Factors(model.basis, self.coefficients(registered, scene.reference.mosaic, model))
-        for parts, later in self.split(
-            registered, scene, model, factors, poses, step.reported, context
-        ):
-            yield Solution(parts, poses, factors, model.convergence, (scene, model, later))
+        factors = Factors(model.basis, self.coefficients(estimate.frames, estimate.mosaic, model))
+        for parts, later in self.split(estimate, model, factors, step.reported, past):
+            memory = estimate.scene, model, later
+            yield Solution(parts, estimate.poses, factors, model.convergence, memory)
 
-    def fit(self, scene: Scene, samples: Registered) -> CURModel:
+    def fit(self, estimate: Estimate, last: CURModel | None) -> CURModel:
+        """A new model if there are new samples, and otherwise the last."""
+        samples, mosaic = estimate.samples, estimate.mosaic
+        if samples is None:
+            assert last is not None
+            return last
         clip, stride = samples.clip, stride_for(samples.clip.size, _SAMPLED_PIXELS)
-        pixels = math.prod(lattice(clip.video, stride).shape[-2:])
-        default = max(1, min(2, scene.history.span // 8))
-        reason = f"{clip.length} samples of {clip.size}"
-        rank = fit_rank("rank", self.rank, default, min(clip.length, pixels), reason)
-        strips = (
-            samples.subtract(scene.reference.mosaic),
-            samples.subtract(scene.reference.mosaic, stride),
-        )
-        still = samples.placement is None
-        features = (
-            self.head.finder.describe(_scored(clip, scene.reference.mosaic.images))
-            if still
-            else None
-        )
-        *model, convergence = self.factorise(*strips, stride, rank)
-        return CURModel(*model, features, convergence)
+        most = min(clip.length, math.prod(lattice(clip.video, stride).shape[-2:]))
+        default = max(1, min(2, estimate.scene.history.span // 8))
+        rank = fit_rank("rank", self.rank, default, most, f"{clip.length} samples of {clip.size}")
+        strips = samples.subtract(mosaic), samples.subtract(mosaic, stride)
+        model = self.factorise(*strips, stride, rank)
+        if samples.placement is not None:
+            return model
+        return model._replace(features=self.head.finder.describe(_scored(clip, mosaic.images)))
 
     @fused
     def factorise(
         self, frames: tuple[Tensor, Tensor], pixels: tuple[Tensor, Tensor], stride: int, rank: int
-    ) -> tuple[Tensor, Tensor, Tensor, Convergence]:
-        """The first fields of a :class:`CURModel`, from whole frames and a lattice of pixels."""
+    ) -> CURModel:
+        """From whole frames and from a lattice of pixels, each with its weight."""
         (columns, column_weight), (rows, row_weight) = frames, pixels
         size = columns.shape[-2:]
         indices = lattice(torch.arange(math.prod(size), device=rows.device).view(size), stride)
@@ -160,7 +157,7 @@ class RobustCUR(Solver):
             fitted.frames, Factors(fitted.pixels.basis, units), indices.flatten()
         )
         basis = (change.mT @ basis.mT).mul_(spread.flatten(3)).mT
-        return basis, fitted.pixels.basis, lattice(spread, stride), convergence
+        return CURModel(basis, fitted.pixels.basis, lattice(spread, stride), None, convergence)
 
     @fused
     def coefficients(self, frames: Registered, mosaic: Mosaic, model: CURModel) -> Tensor:
@@ -170,38 +167,26 @@ class RobustCUR(Solver):
         projection = solve_gram(model.rows.mT @ model.rows, model.rows.mT)
         coefficients = projection @ strip.values
         for index in range(self.loop.iterations):
-            coefficients = projection @ self.loop.stage(index).cleaned(
-                Factors(model.rows, coefficients), strip
-            )
+            stage = cast(CURIteration, self.loop.stage(index))
+            coefficients = projection @ stage.cleaned(Factors(model.rows, coefficients), strip)
         return coefficients
 
     def split(
-        self,
-        frames: Registered,
-        scene: Scene,
-        model: CURModel,
-        factors: Factors,
-        poses: Tensor,
-        reported: slice,
-        past: Any,
+        self, estimate: Estimate, model: CURModel, factors: Factors, reported: slice, past: Any
     ) -> Iterator[tuple[Parts, Any]]:
         """Split the frames a block at a time, scoring each once those after it are measured.
 
-        ``past`` is the peaks of the frames just before. With each block come those that end with it.
+        ``past`` is the peaks of the frames just before. Each block comes with its own last ones.
         """
+        frames, barred = estimate.frames, estimate.scene.sensor.barred
         reach = self.head.reach
         # Blocks are cut from the whole step, so that every step has the same shapes to compile.
         runs = [run for run in frames.clip.blocks() if overlap(run, reported, reach)]
         waiting: list[tuple[slice, _Block]] = []
         trail = past if runs[0].start == 0 else None  # from `reach` frames before the first waiting
         for run in runs:
-            block = self.measure(
-                frames.crop(run),
-                scene.reference.mosaic,
-                model.features,
-                factors.crop(run),
-                scene.sensor.barred,
-            )
+            own = frames.crop(run), estimate.mosaic, model.features, factors.crop(run)
+            block = self.measure(*own, barred)
             waiting.append((run, block))
             peaks, neutral = block.features.peaks, self.head.neutral(block.features.peaks)
             ending = [neutral] if run == runs[-1] else []

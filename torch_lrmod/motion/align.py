@@ -112,10 +112,6 @@ class Align(nn.Module):
             affine.or_identity(moved, maps), Trajectory.still(maps, maps.shape[1]).shots
         )
 
-    def sharp_for(self, size: tuple[int, int]) -> bool:
-        """Whether a mosaic is worth doubling. Objects are found on a pooled one anyway."""
-        return not self.large_objects or size[0] * size[1] <= 1 << 20
-
     def patterns(self, textures: Tensor) -> Tensor:
         return equalise(textures) if self.large_objects else textures
 

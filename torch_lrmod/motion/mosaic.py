@@ -23,19 +23,15 @@ class Placement(NamedTuple):
     canvas: Tensor  # (B, T, 1, 1): which that is
 
     @classmethod
-    def still(cls, like: Tensor, length: int) -> Self:
-        poses, shots = Trajectory.still(like, length)
+    def still(cls, like: Tensor) -> Self:
+        """Of one frame in the middle of the first canvas."""
+        poses, shots = Trajectory.still(like, 1)
         return cls(poses, shots[..., None, None])
 
-    @classmethod
-    def beside(cls, reference: "Placement | None", trajectory: Trajectory) -> Self:
-        """Of frames whose poses lead to one that is placed."""
-        poses = trajectory.poses
-        maps, canvas = (reference or cls.still(poses, 1)).repeated(poses.shape[1])
-        return cls(affine.compose(maps, poses), canvas)
-
-    def repeated(self, length: int) -> "Placement":
-        return Placement(*(x.expand(-1, length, -1, -1) for x in self))
+    def moved_by(self, poses: Tensor) -> "Placement":
+        """Of the frames whose poses lead to this one frame."""
+        canvas = self.canvas.expand(-1, poses.shape[1], -1, -1)
+        return Placement(affine.compose(self.maps, poses), canvas)
 
     def pooled(self, factor: int, size: tuple[int, ...], canvas: tuple[int, ...]) -> "Placement":
         """The same, once frames and canvases of these sizes are pooled."""

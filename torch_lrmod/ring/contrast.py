@@ -15,8 +15,8 @@ class Contrast(nn.Module):
     """The magnitude of a residual, over all channels, divided by what could be expected there.
 
     Expected are the pixel's noise, a floor that is lower in the dark, and a share of the
-    background's gradient. Fine texture counts extra: a shadow or a wave moves a patch's level, but an
-    object brings detail of its own.
+    background's gradient. Fine texture counts extra: a shadow or a wave moves a patch's level, but
+    an object brings detail of its own.
     """
 
     def __init__(self) -> None:

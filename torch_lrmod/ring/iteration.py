@@ -1,23 +1,26 @@
 """The iteration of the default tensor ring model, in which noise has a place."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+import torch
 from torch import Tensor, nn
 
 from ..background.noise import clear_variance, first_variance
+from ..background.scene import Estimate
 from ..functional.extremes import larger, smaller
-from ..functional.filters import blur, dilate
+from ..functional.filters import blur, dilate, max_pool
+from ..functional.indexing import every
 from ..functional.ring import ring_contract
 from ..functional.shrink import gate
 from ..fusing import fused
 from ..steps import Ring
 from ..values import Positive
 from .contrast import Contrast
-from .lamps import find_light
-from .light import remove_light, start_ring
+from .lamps import Lamps, find_lamps
+from .light import CELL, remove_light, start_ring
 from .lingering import inpaint_lingering
-from .working import Working
+from .working import Working, working_factor
 
 
 class RingState(NamedTuple):
@@ -37,9 +40,23 @@ class RingState(NamedTuple):
 
 
 class RingProblem(NamedTuple):
-    samples: Working
+    samples: Working  # on the cells
     held: Tensor  # 1 where a thing has stopped, so that no sample shows the background
     variance: Tensor  # the noise, as far as it shows before any object is known
+    mean: Tensor  # where the mean image starts, as in RingState
+
+    @classmethod
+    def of(cls, samples: Working, estimate: Estimate, first: bool) -> tuple[Self, Lamps]:
+        """With it comes the light from which the ring starts."""
+        covered = estimate.scene.remembered.covered
+        held = every(max_pool(covered, working_factor(estimate.frames.clip.size)), CELL).sign()
+        lamps = find_lamps(samples, held)
+        residual, _ = remove_light(samples.residual, lamps.gains, samples)
+        variance = first_variance(residual, samples.weight, held)
+        mean = torch.zeros_like(variance)
+        if first:  # with nothing remembered, only its surroundings tell what lies behind a thing
+            mean = inpaint_lingering(residual, samples) * (1 - estimate.frames.moving)
+        return cls(samples, held, variance, mean), lamps
 
 
 class RingIteration(nn.Module):
@@ -80,19 +97,14 @@ class RingIteration(nn.Module):
         self.cap = Positive(1.5)
         self.gate_width = gate_width
 
-    def start(
-        self, samples: Working, held: Tensor, unseen: Tensor | None, ranks: Sequence[int]
-    ) -> tuple[RingState, RingProblem]:
+    def start(self, problem: RingProblem, lamps: Lamps, ranks: Sequence[int]) -> RingState:
         """The median as background, under whatever is plainly light. The rest is objects."""
-        gains, changes = find_light(samples, held)
-        residual, _ = remove_light(samples.residual, gains, samples)
-        variance = first_variance(residual, samples.weight, held)
-        mean = 0 * variance if unseen is None else inpaint_lingering(residual, samples) * unseen
-        residual = residual.addcmul(mean, samples.weight, value=-1)
+        samples, _, variance, mean = problem
+        centred = samples.residual.addcmul(mean, samples.weight, value=-1)
+        residual, _ = remove_light(centred, lamps.gains, samples)
         contrast, evidence = self.judge(residual, variance, samples)
-        ring = start_ring(gains, changes, ranks)
-        state = RingState(mean, ring, gains, variance, residual, contrast, blur(evidence))
-        return state, RingProblem(samples, held, variance)
+        ring = start_ring(*lamps, ranks)
+        return RingState(mean, ring, lamps.gains, variance, residual, contrast, blur(evidence))
 
     def forward(self, state: RingState, problem: RingProblem) -> RingState:
         samples, weight = problem.samples, problem.samples.weight

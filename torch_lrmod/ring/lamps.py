@@ -36,18 +36,22 @@ class Ratios(NamedTuple):
     grid: tuple[int, int]
 
 
-def find_light(samples: Working, held: Tensor) -> tuple[Tensor, Tensor]:
-    """The samples' gains ``(B, 1, K, H, W)`` on cells, and their patterns in time ``(B, K, n)``.
+class Lamps(NamedTuple):
+    gains: Tensor  # (B, 1, K, H, W)
+    changes: Tensor  # (B, K, n): their patterns in time
 
-    This is alternating weighted least squares, with a cutoff that falls. Where a thing is ``held``,
-    the samples show the light on that, and not on the background.
+
+def find_lamps(samples: Working, held: Tensor) -> Lamps:
+    """By alternating weighted least squares, with a cutoff that falls.
+
+    Where a thing is ``held``, the samples show the light on that, and not on the background.
     """
     residual, weight, _, background = samples
     cells = samples.gains(residual)
     misfit = residual.addcmul(blur(cells), background.lit, value=-1).square().sum(1, keepdim=True)
     flat = cells, samples.level(background.lit), weight.expand_as(cells), blur(misfit), held
-    *fields, misfit, held = (x[:, 0].flatten(2) for x in flat)
-    ratios = Ratios(*fields, (cells.shape[-2], cells.shape[-1]))
+    gains, levels, present, misfit, held = (x[:, 0].flatten(2) for x in flat)
+    ratios = Ratios(gains, levels, present, (cells.shape[-2], cells.shape[-1]))
 
     gains = ratios.gains - held * remedian(ratios.gains, ratios.present, 1)[0]
     weight = trust = ratios.present / (1 + misfit / _RESHAPED**2).square()
@@ -61,7 +65,7 @@ def find_light(samples: Working, held: Tensor) -> tuple[Tensor, Tensor]:
         )
         field = changes @ patterns.mT
         weight = trust * within(gains - field, cutoff)
-    return (field * _credibility(ratios, gains, gains - field)).view_as(cells), changes
+    return Lamps((field * _credibility(ratios, gains, gains - field)).view_as(cells), changes)
 
 
 def _departs(change: Tensor) -> Tensor:
@@ -103,15 +107,15 @@ def _credibility(ratios: Ratios, gains: Tensor, error: Tensor) -> Tensor:
 
 
 def _keeps_texture(ratios: Ratios, weight: Tensor) -> Tensor:
-    """From 0 to 1 for each cell: whether the weighted samples share their detail with the plate.
+    """From 0 to 1 for each cell: whether the weighted samples keep the background's detail.
 
     A thing that comes and stays is fitted as exactly as a lamp. Each cell has one vote, so that a
     lamp's strong edges do not drown the faint texture between them.
     """
-    plate = ratios.levels.log().unflatten(2, ratios.grid)
-    frames = plate + ratios.gains.clamp(min=-0.9).log1p().unflatten(2, ratios.grid)
-    plate, frames = ((x - blur(x)).flatten(2) for x in (plate, frames))
-    agreement = 2 * plate * frames / (plate * plate + frames * frames + 0.002**2)
+    background = ratios.levels.log().unflatten(2, ratios.grid)
+    frames = background + ratios.gains.clamp(min=-0.9).log1p().unflatten(2, ratios.grid)
+    background, frames = ((x - blur(x)).flatten(2) for x in (background, frames))
+    agreement = 2 * background * frames / (background * background + frames * frames + 0.002**2)
     agreed, count = _around(
         torch.stack([(agreement * weight).sum(1), weight.sum(1)], 1), ratios.grid
     )

@@ -65,7 +65,7 @@ class Light(NamedTuple):
 
     @fused
     def fit(self, gains: Tensor, weight: Tensor) -> Tensor:
-        """Each frame's field on the cells, from a robust fit to its pixels' gains in a few of them."""
+        """Each frame's field on the cells, from a robust fit to the gains in a third of them."""
         few = (every(x.expand_as(gains), CELL).flatten(3)[:, 0, :, ::3] for x in (gains, weight))
         (some, present), basis = few, self.basis[..., ::3].contiguous().mT
         ridge = 1e-3 + 1e-5 * some.shape[2]  # under it, a pattern with little support dies out

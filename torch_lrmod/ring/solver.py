@@ -1,32 +1,30 @@
 """Moving objects by a tensor ring, total variation and l½."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
 from typing import Any, ClassVar, NamedTuple, cast
 
 from torch import Tensor, nn
 
-from ..background.estimator import Alignment, SceneEstimator, check_align
+from ..background.estimate import estimate_scene
 from ..background.exposure import DARK
-from ..background.noise import unrest
-from ..background.scene import Registered, Scene
+from ..background.options import Alignment, Options, check_align
+from ..background.scene import Estimate, Registered
 from ..blocks import blocks, concatenate, crop, overlap
 from ..frames import Frames
-from ..functional.extremes import larger, smaller
-from ..functional.filters import max_pool, repeat_up, smooth_up
-from ..functional.indexing import every
-from ..functional.ring import Cores
+from ..functional.filters import repeat_up, smooth_up
 from ..functional.shrink import gate
 from ..fusing import fused
-from ..loop import Convergence, Loop
+from ..loop import Loop
+from ..motion.align import Align
 from ..motion.mosaic import Mosaic
 from ..result import Parts, conceal
 from ..schedule import Step
 from ..solver import Solution, Solver
 from ..steps import HalfShrink, TRCoreUpdate, TTVShrink
-from ..values import Positive
-from .iteration import RingIteration
-from .light import CELL, Light, remove_light
+from ..values import Positive, check_count
+from .iteration import RingIteration, RingProblem
+from .light import CELL
+from .model import RingModel
 from .paper import PaperTensorRingTV
 from .ranks import check_ranks, fit_ranks
 from .working import Pooled, Working, working_factor
@@ -34,26 +32,14 @@ from .working import Pooled, Working, working_factor
 Scorer = Callable[[slice], Tensor]  # gives a run of frames their logits, at the working resolution
 
 _RANKS = (1, 1, 4, 16)
-_REACH = 4
-
-
-class RingModel(NamedTuple):
-    """What a fit leaves for the frames, at the working resolution."""
-
-    pooled: Pooled
-    mean: Tensor  # as in RingState
-    light: Light
-    variance: Tensor
-    unrest: tuple[Tensor, ...]  # of the last two fits
-    cores: Cores
-    convergence: Convergence
+_REACH = 4  # of total variation along time, in its few steps
 
 
 class Evidence(NamedTuple):
-    """What single frames show, at the working resolution."""
+    """What frames show, at the working resolution."""
 
     residual: Tensor  # less the whole background
-    gains: Tensor
+    gains: Tensor  # of the light
     contrast: Tensor
     objects: Tensor  # positive on them
     guide: tuple[Tensor, Tensor]
@@ -113,8 +99,8 @@ class TensorRingTV(Solver):
         features: bool = False,
     ) -> None:
         super().__init__(window, features)
-        self.align = check_align(align)
-        self.scene = SceneEstimator(hold, large_objects=True)
+        self.align, self.hold = check_align(align), check_count("hold", hold, least=0)
+        self.tracker = Align(large_objects=True)
         self.ranks = check_ranks(ranks, len(_RANKS))
         steps = TRCoreUpdate(0.003), HalfShrink(2.0), TTVShrink(smoothness, 0.3, steps=1, sweeps=3)
         self.loop = Loop(RingIteration(*steps, threshold), iterations, tolerance)
@@ -129,91 +115,74 @@ class TensorRingTV(Solver):
         return cast(RingIteration, self.loop.stage(index % self.loop.iterations))
 
     def solve(self, frames: Frames, step: Step, memory: Any) -> Iterator[Solution]:
-        scene, model, context = memory or (None, None, None)
-        given = frames, step, scene, self.align, self.window, self.is_rgb(frames.video)
-        estimate = self.scene(*given)
-        scene, registered, poses, samples, _ = estimate
-        model = model if samples is None else self.fit(scene, samples, model)
-        if estimate.renewed and samples is None:
-            model = model._replace(pooled=Pooled.of(estimate.mosaic, registered))
+        scene, last, past = memory or (None, None, None)
+        options = Options(self.align, self.hold, self.window, self.is_rgb(frames.video), True)
+        estimate = estimate_scene(frames, step, scene, self.tracker, options)
+        model = self.fit(estimate, last)
 
         runs = blocks(step.length, model.variance, weight=4)
-        found = (self.measure(registered.crop(run), model) for run in runs)
+        found = (self.measure(estimate.frames.crop(run), model) for run in runs)
         evidence = self.smooth(concatenate(found, step.length))
-        scorer, context = self.scorer(evidence, registered, model, step, context)
-        for parts in self.split(
-            registered, scene.reference.mosaic, model, evidence, scorer, step.reported
-        ):
-            yield Solution(parts, poses, model.cores, model.convergence, (scene, model, context))
+        scorer, past = self.scorer(evidence, estimate.frames, model, step, past)
+        memory = estimate.scene, model, past
+        for parts in self.split(estimate, model, evidence, scorer, step.reported):
+            yield Solution(parts, estimate.poses, model.cores, model.convergence, memory)
 
-    def fit(self, scene: Scene, samples: Registered, last: RingModel | None) -> RingModel:
-        pooled = Pooled.of(scene.reference.mosaic, samples)
-        working = Working.of(samples, pooled, CELL)
-        held = every(max_pool(scene.remembered.covered, working_factor(samples.clip.size)), CELL)
-        ranks = fit_ranks(self.ranks, _RANKS, (1, *working.residual.shape[2:]))
-        fitted, convergence = self.loop(
-            *self.stage(0).start(
-                working, held.sign(), 1 - samples.moving if last is None else None, ranks
-            )
-        )
-        # A crowd or a fidgeting person keeps changing too, but hardly for three windows.
-        recent = unrest(fitted.residual, working.weight) / working.background.brightness.shape[1]
-        recent = smooth_up(recent, 2, fitted.variance) * (2 * scene.history.span > self.window)
-        earlier = (0 * recent,) * 2 if last is None else last.unrest
-        variance = larger(fitted.variance, reduce(smaller, earlier, recent))
-        like = pooled.background(samples.crop(slice(0, 1))).images
-        return RingModel(
-            pooled,
-            smooth_up(fitted.mean, CELL, like),
-            Light.of(fitted.ring, fitted.gains),
-            smooth_up(variance, CELL, like),
-            (*earlier[1:], recent),
-            fitted.ring.cores,
-            convergence,
-        )
+    def fit(self, estimate: Estimate, last: RingModel | None) -> RingModel:
+        """A new model if there are new samples, and otherwise the last."""
+        if estimate.samples is None:
+            assert last is not None
+            return last._replace(pooled=Pooled.of(estimate)) if estimate.renewed else last
+        pooled = Pooled.of(estimate)
+        samples = Working.of(estimate.samples, pooled, CELL)
+        ranks = fit_ranks(self.ranks, _RANKS, (1, *samples.residual.shape[2:]))
+        problem, lamps = RingProblem.of(samples, estimate, first=last is None)
+        fitted, convergence = self.loop(self.stage(0).start(problem, lamps, ranks), problem)
+        settled = 2 * estimate.scene.history.span > self.window
+        return RingModel.of(fitted, convergence, samples, pooled, last if settled else None)
 
     def measure(self, frames: Registered, model: RingModel) -> Evidence:
         working = Working.of(frames, model.pooled)
-        residual = working.residual.addcmul(model.mean, working.weight, value=-1)
-        field = model.light.fit(working.gains(residual), working.weight)
-        residual, gains = remove_light(residual, field, working)
+        residual, gains = model.subtract(working)
         contrast, objects = self.stage(-1).judge(residual, model.variance, working)
         return Evidence(residual, gains, contrast, objects, working.guide)
 
     def smooth(self, evidence: Evidence) -> Evidence:
-        """Each stage's TV goes on from where the last left off."""
+        """Each stage's total variation goes on from where the last left off."""
         dual = None
         for index in range(self.loop.iterations):
-            objects, dual = self.stage(index).smooth(evidence.objects, dual, guide=evidence.guide)
+            shrink = self.stage(index).smooth
+            objects, dual = self.loop.call(shrink, evidence.objects, dual, guide=evidence.guide)
         return evidence._replace(objects=objects)
 
     def scorer(
-        self, evidence: Evidence, frames: Registered, model: RingModel, step: Step, context: Any
+        self, evidence: Evidence, frames: Registered, model: RingModel, step: Step, past: Any
     ) -> tuple[Scorer, Any]:
-        """With it comes what it needs to know of these frames, in the next step."""
+        """With it comes its ``past`` for the next step, of which only a network has need."""
         return lambda run: self.head(evidence.objects[:, :, run]), None
 
     def split(
         self,
-        frames: Registered,
-        mosaic: Mosaic,
+        estimate: Estimate,
         model: RingModel,
         evidence: Evidence,
         scorer: Scorer,
         reported: slice,
     ) -> Iterator[Parts]:
         """Score long runs of frames at the working resolution, and split short ones in full."""
-        for run in blocks(frames.clip.length, model.variance, weight=12):
+        for run in blocks(estimate.frames.clip.length, model.variance, weight=12):
             if not overlap(run, reported):
                 continue
             share = self.stage(-1).dynamic_share(evidence.contrast[:, :, run])
-            own, found = frames.crop(run), (evidence.gains[:, :, run], share, scorer(run))
-            for part in own.clip.blocks():
+            frames, found = (
+                estimate.frames.crop(run),
+                (evidence.gains[:, :, run], share, scorer(run)),
+            )
+            for part in frames.clip.blocks():
                 span = slice(run.start + part.start, run.start + part.stop)
                 if overlap(span, reported):
-                    parts = self.finish(
-                        own.crop(part), mosaic, model.mean, *crop(found, part, own.clip.length)
-                    )
+                    own = crop(found, part, frames.clip.length)
+                    parts = self.finish(frames.crop(part), estimate.mosaic, model.mean, *own)
                     yield parts.within(span, reported)
 
     @fused

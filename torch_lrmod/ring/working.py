@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..background.clip import Clip
 from ..background.exposure import DARK
-from ..background.scene import Registered
+from ..background.scene import Estimate, Registered
 from ..blocks import concatenate
 from ..functional.filters import gradient_energy
 from ..functional.indexing import every
@@ -47,23 +47,24 @@ class Pooled(NamedTuple):
     """A mosaic at the working resolution."""
 
     mosaic: Mosaic
+    size: tuple[int, ...]  # of a frame
     canvas: tuple[int, ...]  # the size of its images before they were pooled
     still: Background | None  # what all frames from a still camera see of it
 
     @classmethod
-    def of(cls, mosaic: Mosaic, frames: Registered) -> Self:
-        clip, small = frames.clip, mosaic.pooled(working_factor(frames.clip.size))
-        still = Background.of(*small[:2], clip) if frames.placement is None else None
-        return cls(small, tuple(mosaic.images.shape[-2:]), still)
+    def of(cls, estimate: Estimate) -> Self:
+        clip, factor = estimate.frames.clip, working_factor(estimate.frames.clip.size)
+        small, size = estimate.mosaic.pooled(factor), tuple(-(-n // factor) for n in clip.size)
+        still = Background.of(*small[:2], clip) if estimate.frames.placement is None else None
+        return cls(small, size, tuple(estimate.mosaic.images.shape[-2:]), still)
 
     def background(self, frames: Registered) -> Background:
         if frames.placement is None:
             assert self.still is not None
             return self.still
-        size, factor = frames.clip.size, working_factor(frames.clip.size)
-        placement = frames.placement.pooled(factor, size, self.canvas)
-        view = self.mosaic.view(placement, tuple(-(-side // factor) for side in size))
-        return Background.of(*view, frames.clip)
+        size = frames.clip.size
+        placement = frames.placement.pooled(working_factor(size), size, self.canvas)
+        return Background.of(*self.mosaic.view(placement, self.size), frames.clip)
 
 
 class Working(NamedTuple):
@@ -84,10 +85,10 @@ class Working(NamedTuple):
     def of(cls, frames: Registered, pooled: Pooled, stride: int = 1) -> "Working":
         """With a ``stride``, on a lattice of the working pixels, whose noise is the same."""
         clip, factor = frames.clip, working_factor(frames.clip.size)
-        runs = (
-            tuple(every(x, stride) for x in clip.pick(run).pooled(factor)) for run in clip.blocks()
-        )
-        return _subtract(frames, *concatenate(runs, clip.length), pooled, stride)
+        pieces = (clip.pick(run).pooled(factor) for run in clip.blocks())
+        runs = ((every(values, stride), every(weight, stride)) for values, weight in pieces)
+        values, weight = concatenate(runs, clip.length)
+        return _subtract(frames, values, weight, pooled, stride)
 
 
 @fused

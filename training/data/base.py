@@ -12,7 +12,7 @@ from lightning.pytorch.utilities import suggested_max_num_workers
 from torch.utils.data import DataLoader, Dataset
 
 from ..labels import Example, Task
-from ..simulator.dice import pick, seeded
+from ..simulator.draws import pick, seeded
 from .clips import Sampling, collate, draw_clip
 from .recording import Recording
 

@@ -14,7 +14,7 @@ from ...motion.warp import warp
 from ...values import check_count
 from ..labels import Example, Label, Task
 from ..simulator.camera import Camera
-from ..simulator.dice import chance, log_uniform, pick, whole
+from ..simulator.draws import chance, log_uniform, pick, whole
 from ..simulator.scenes import Simulator, unit_range
 from ..simulator.sensor import add_noise
 from .recording import Recording

@@ -13,7 +13,7 @@ from ...functional.filters import max_pool
 from ...trees import map_tensors
 from ...unrolled import Network
 from ..labels import Example, Label
-from ..simulator.dice import chance, seeded, whole
+from ..simulator.draws import chance, seeded, whole
 from .base import VideoData, place_of
 
 _CELL = 4  # of the grid on which patches are placed

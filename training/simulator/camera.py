@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ...motion import affine
 from ...motion.warp import pixel_places
-from .dice import chance, heading, log_uniform, uniform, wander
+from .draws import chance, heading, log_uniform, uniform, wander
 
 
 class Camera(NamedTuple):

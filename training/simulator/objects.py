@@ -10,8 +10,8 @@ from torch import Tensor
 from ...functional.filters import blur
 from ..labels import Label
 from .camera import Camera, look
-from .dice import chance, log_uniform, pick, texture, uniform, wander, whole
-from .scenery import colour
+from .draws import chance, log_uniform, pick, texture, uniform, wander, whole
+from .textures import colour
 from .things import overlaps, stencil
 
 

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from ...io.read import as_clip, open_footage
 from ..labels import Example, Label, Task
-from . import scenery, sensor, weather
+from . import sensor, textures, weather
 from .camera import Camera, look
-from .dice import chance, log_uniform, pick, seeded, uniform, whole
+from .draws import chance, log_uniform, pick, seeded, uniform, whole
 from .objects import add_object
 from .targets import add_target
 from .things import route
@@ -121,9 +121,9 @@ class Simulator:
     def _background(self, camera: Camera, channels: int, windy: bool, afloat: bool) -> Tensor:
         world, rays, objects = camera.world, camera.rays(), self.task == "objects"
         if self.backgrounds and chance(0.5):
-            image = scenery.borrow(pick(self._stills), world, channels)
+            image = textures.borrow(pick(self._stills), world, channels)
         else:
-            image = scenery.generate(world, channels)
+            image = textures.generate(world, channels)
         bent = weather.sway(rays, world, 4.0 if objects else 1.0) if windy else rays
         video = look(image, bent, "bilinear" if objects else "bicubic")
         video = weather.water(video, rays, world) if afloat else video

@@ -8,7 +8,7 @@ from PIL import Image
 from torch import Tensor
 
 from ...functional.filters import blur
-from .dice import chance, log_uniform, uniform, wander, whole
+from .draws import chance, log_uniform, uniform, wander, whole
 
 
 def change_gain(video: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..labels import Label, boxes_around
 from .camera import Camera
-from .dice import chance, log_uniform, uniform, wander
+from .draws import chance, log_uniform, uniform, wander
 from .things import overlaps, stencil
 
 

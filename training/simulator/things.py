@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .camera import Camera
-from .dice import chance, heading, log_uniform, uniform, wander, whole
+from .draws import chance, heading, log_uniform, uniform, wander, whole
 
 Index = tuple[EllipsisType, int, slice, slice]
 

@@ -6,8 +6,8 @@ from torch import Tensor
 
 from ...functional.filters import blur
 from .camera import look
-from .dice import chance, heading, log_uniform, pick, texture, uniform, wander
-from .scenery import Size, colour, region
+from .draws import chance, heading, log_uniform, pick, texture, uniform, wander
+from .textures import Size, colour, region
 
 _TILE = (192, 256)  # of a moving pattern, which is mirrored beyond that
 

@@ -78,8 +78,8 @@ class ObjectContext(NamedTuple):
 
     def before(self, frame: int) -> "ObjectContext":
         """What to keep for a step that starts at this frame."""
-        kept = (x[:, :, max(0, frame - REACH) : frame].clone() for x in self[:2])
-        return ObjectContext(*kept, self.habits, self.span)
+        residual, objects = (x[:, :, max(0, frame - REACH) : frame].clone() for x in self[:2])
+        return self._replace(residual=residual, objects=objects)
 
     def cues(
         self, frames: slice, background: Tensor, contrast: Tensor, variance: Tensor

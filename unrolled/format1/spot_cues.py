@@ -121,7 +121,7 @@ class SpotContext(NamedTuple):
         size = blur(mean(torch.abs)) * 1.25 + _LEAST_NOISE
         calm = noise_floor(size)
         unit = 1 / blur(blur(size), 2)
-        # The plate's own noise is the same in every frame, and would add up as a target does.
+        # The background's own noise is the same in every frame, and would add up as a target does.
         fixed = mean(whitened)
         steady = (whitened(detail[:, :, run]) - fixed for run in runs)
         if places is not None:

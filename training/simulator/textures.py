@@ -9,7 +9,7 @@ from torch import Tensor
 from torchvision.transforms import v2
 
 from ...functional.filters import blur
-from .dice import chance, log_uniform, pick, texture, uniform, whole
+from .draws import chance, log_uniform, pick, texture, uniform, whole
 
 Size = tuple[int, int]
 
