@@ -54,3 +54,10 @@ def test_the_benchmark_prints_its_table(tmp_path):
     command = [sys.executable, ROOT / "benchmarks/speed.py", "--only", "batch"]
     printed = subprocess.run(command, check=True, capture_output=True, text=True, cwd=tmp_path)
     assert re.search(r"\| as a batch (\| [\d,.]* ){7}\|", printed.stdout)
+
+
+def test_the_ablation_prints_its_table(data, tmp_path):
+    command = [sys.executable, ROOT / "benchmarks/ablation.py", f"--data={data}", "--only=drone"]
+    command += ["--videos=1", "--frames=20"]
+    printed = subprocess.run(command, check=True, capture_output=True, text=True, cwd=tmp_path)
+    assert re.search(r"\| the low-rank update +(\| +[01]\.\d+ ){2}\|", printed.stdout)

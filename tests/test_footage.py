@@ -114,3 +114,56 @@ def test_a_fill_value_is_a_missing_pixel(make_solver, fill, dtype):
     video = small_targets(12, (32, 40), snr=40).video.to(dtype)
     filled, missing = (video.index_fill(4, torch.tensor([5]), x) for x in (fill, torch.nan))
     assert torch.equal(make_solver()(filled).score, make_solver()(missing).score)
+
+
+@curs
+def test_a_pixel_that_blinks_is_no_target_but_one_that_moves_is(make):
+    video = landscape(SIZE) + 0.01 * torch.randn(1, 1, 150, *SIZE)
+    for k in range(5):
+        video[0, 0, :, 8 + 12 * k, 15 + 22 * k] += 0.25 * (torch.rand(150) < 0.1)
+    path = 0, 0, range(100), 80, range(10, 110)
+    video[path] += 0.25
+    mask = make()(video).mask
+    assert mask[path].all()
+    assert not mask[..., :70, :].any()
+
+
+@pytest.mark.parametrize("name", ["blinds", "lamp"])
+def test_light_is_background_to_a_slow_target_too(name):
+    scene, light = small_targets(90, SIZE, speed=0.3, snr=15), LIGHTS[name]
+    out, clean = (RobustCUR()(x) for x in (scene.video * light, 0.7 * scene.video))
+    assert f_measure(out.mask, scene.mask) > f_measure(clean.mask, scene.mask) - 0.08
+    assert (out.background - scene.background * light).abs().mean() < 0.005
+
+
+def test_it_is_the_rings_update_that_carries_the_light():
+    scene, solver = moving_objects(90, SIZE, speed=5), TensorRingTV()
+    solver.loop.iteration.update.register_forward_hook(lambda _, given, out: given[0])
+    assert f_measure(solver(scene.video * LIGHTS["blinds"]).mask, scene.mask) < 0.8
+
+
+def test_what_never_stops_flickering_becomes_background():
+    video = landscape((48, 64), 3).repeat(1, 1, 200, 1, 1)
+    video[..., 10:26, 20:40] += 0.8 * torch.rand(200, 1, 1)
+    mask = TensorRingTV(window=40)(video + 0.01 * torch.randn_like(video)).mask
+    assert mask[:, :, :30].float().mean() > 0.02
+    assert mask[:, :, 130:].float().mean() < 0.002
+
+
+def test_a_thing_that_sways_in_place_for_most_of_a_clip_stays_out_of_the_background():
+    background = landscape((64, 96), 3)
+    coat, video = 1 + 0.3 * torch.rand(30, 30), background.repeat(1, 1, 90, 1, 1)
+    for t in range(64):
+        left = 30 + abs(t % 8 - 4)
+        video[0, 0, t, 16:46, left : left + 30] = coat
+    out = TensorRingTV()(video + 0.005 * torch.randn_like(video))
+    assert f_measure(out.mask, video > 0.99) > 0.9
+    assert (out.background - background)[..., 20:42, 36:58].abs().mean() < 0.02
+
+
+def test_a_shaking_camera_is_followed_behind_a_pattern_that_is_fixed_to_it():
+    world, shifts = landscape((112, 144), 3), torch.randint(9, (60, 2))
+    video = torch.cat([world[..., y : y + 96, x : x + 128] for x, y in shifts], 2)
+    video[..., 100:] = landscape((96, 28), 5)
+    motion = TensorRingTV()(video + 0.005 * torch.randn_like(video)).motion[0, :, :, 2]
+    assert (motion - (shifts - shifts[0])).abs().median() < 0.3

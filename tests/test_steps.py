@@ -112,6 +112,6 @@ def test_a_users_module_can_stand_in_for_a_step():
             return residual
 
     video, solver = torch.rand(16, 20, 20), lrmod.RobustCUR()
-    assert solver(video).factors.basis.any()
+    assert solver(video).history.min() > 1e-3
     solver.loop.iteration.shrink = EverythingIsSparse()
-    assert not solver(video).factors.basis.any()
+    assert solver(video).history.max() < 1e-5  # nothing is left to fit

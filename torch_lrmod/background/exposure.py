@@ -12,6 +12,11 @@ POINTS = 512  # about so many pixels of a frame tell its exposure
 DARK = 0.4  # how far no light at all lies below the scene's black, as a share of its range
 
 
+def above_dark(levels: Tensor) -> Tensor:
+    """What a change of light multiplies."""
+    return (levels + DARK).clamp(min=0.1)
+
+
 class Exposure(NamedTuple):
     gain: Tensor  # (B, C, T, 1, 1)
     offset: Tensor

@@ -10,13 +10,16 @@ from .outlines import outline_excess, region_totals
 
 # Levels are shares of the scene's range.
 _DISSENT = 0.15  # a sample this far from the median shows something else
-_STIR = 0.03
+_STIR = 0.03  # the least change that is not noise
 _LEAST_STEP = 0.06  # across an outline
 _CONTESTED = 0.25  # the share of dissenting samples at which a place is in doubt
 
 
 def behind_ghosts(median: Tensor, samples: Tensor, present: Tensor) -> Tensor:
     """1 where a sample shows the scene, and the median an object.
+
+    Even a slow object stirs, so calm samples outvote the others. On water nothing is ever calm, and
+    there the samples that continue the surroundings do.
 
     Args:
         median: ``(B, C, 1, H, W)``, normalised, and about 60 pixels high.
@@ -27,7 +30,6 @@ def behind_ghosts(median: Tensor, samples: Tensor, present: Tensor) -> Tensor:
     calm = _calm(samples, present)
     better = calm * dissents
     better = better * (2 * better.sum(2, True) > calm.sum(2, True))
-    # On water nothing is ever calm.
     continuing = _continuing(median, samples, present, dissents)
     continuing = continuing * (continuing.sum(2, True) >= 3) * (1 - calm.amax(2, keepdim=True))
     better = torch.maximum(better, continuing)
@@ -36,10 +38,8 @@ def behind_ghosts(median: Tensor, samples: Tensor, present: Tensor) -> Tensor:
     regions = better.amax(2, keepdim=True)
     mended = median.lerp(weighted_mean(samples, better, 2), regions)
     outline = outline_excess(median, mended, regions, 0.35)
-    is_ghost = (
-        region_totals(outline - _LEAST_STEP**2 * gradient_energy(blur(regions)), dilate(regions))
-        > 0
-    )
+    outline = outline - _LEAST_STEP**2 * gradient_energy(blur(regions))
+    is_ghost = region_totals(outline, dilate(regions)) > 0
     return torch.maximum(better, calm * dilate(better)) * is_ghost
 
 
@@ -48,14 +48,8 @@ def _calm(samples: Tensor, present: Tensor) -> Tensor:
     change = samples.mean(1, keepdim=True).diff(dim=2)
     stirs = (blur(change.abs()) > _STIR).to(present)
     stirs = erode(dilate(stirs, 4), 3)  # a plain object stirs only along its outline
-    # A repeated frame says nothing.
-    calm = (
-        (1 - stirs)
-        * present[:, :, 1:]
-        * present[:, :, :-1]
-        * change.abs().amax((3, 4), True).sign()
-    )
-    calm = F.pad(calm, (0, 0, 0, 0, 1, 1))
+    differs = change.abs().amax((3, 4), True).sign()  # a repeated frame says nothing
+    calm = F.pad((1 - stirs) * present[:, :, 1:] * present[:, :, :-1] * differs, (0, 0, 0, 0, 1, 1))
     return torch.maximum(calm[:, :, 1:], calm[:, :, :-1])
 
 

@@ -31,9 +31,9 @@ def still_median(samples: Clip, options: Options) -> View:
         return samples.rows(rows).read(ALL, stride)
 
     image, known = _median(rows_of, samples.video, options)
-    return (
-        View(image, known[..., :1, :]) if samples.whole else View(fill_holes(image, known), known)
-    )
+    if samples.whole:
+        return View(image, known[..., :1, :])
+    return View(fill_holes(image, known), known)
 
 
 def canvas_medians(window: Window, options: Options) -> View:

@@ -31,6 +31,7 @@ from .head import SpotHead
 from .iteration import CURIteration, CURProblem, CURState, Strip
 from .paper import PaperRobustCUR
 from .spots import BackgroundFeatures, Polarity, SpotFeatures
+from .start import broad_changes
 
 _SAMPLED_PIXELS = 2000
 _LEAST_SPREAD = 0.002  # of the scene's range
@@ -62,7 +63,7 @@ class RobustCUR(Solver):
     that background leaves.
 
     Args:
-        rank: of the background's changes. The default is 2, or less on a very short clip.
+        rank: of the background's changes. The default is 3, or less on a very short clip.
         iterations: how many to run; with a tolerance, the most.
         tolerance: see :class:`Loop`.
         threshold: a target's least strength, in units of the local noise.
@@ -108,6 +109,9 @@ class RobustCUR(Solver):
     def reach(self) -> int:
         return self.head.reach
 
+    def stage(self, index: int) -> CURIteration:
+        return cast(CURIteration, self.loop.stage(index))
+
     def solve(self, frames: Frames, step: Step, memory: Any) -> Iterator[Solution]:
         scene, last, past = memory or (None, None, None)
         options = Options(self.align, self.hold, self.window, self.is_rgb(frames.video), False)
@@ -127,29 +131,41 @@ class RobustCUR(Solver):
             return last
         clip, stride = samples.clip, stride_for(samples.clip.size, _SAMPLED_PIXELS)
         most = min(clip.length, math.prod(lattice(clip.video, stride).shape[-2:]))
-        default = max(1, min(2, estimate.scene.history.span // 8))
+        default = max(1, min(3, estimate.scene.history.span // 8))
         rank = fit_rank("rank", self.rank, default, most, f"{clip.length} samples of {clip.size}")
         strips = samples.subtract(mosaic), samples.subtract(mosaic, stride)
-        model = self.factorise(*strips, stride, rank)
+        middle = samples.crop(slice(clip.length // 2, clip.length // 2 + 1)).view(mosaic).images
+        model = self.factorise(*strips, middle, stride, rank)
         if samples.placement is not None:
             return model
         return model._replace(features=self.head.finder.describe(_scored(clip, mosaic.images)))
 
     @fused
     def factorise(
-        self, frames: tuple[Tensor, Tensor], pixels: tuple[Tensor, Tensor], stride: int, rank: int
+        self,
+        frames: tuple[Tensor, Tensor],
+        pixels: tuple[Tensor, Tensor],
+        background: Tensor,
+        stride: int,
+        rank: int,
     ) -> CURModel:
         """From whole frames and from a lattice of pixels, each with its weight."""
         (columns, column_weight), (rows, row_weight) = frames, pixels
-        size = columns.shape[-2:]
+        size = columns.shape[-2], columns.shape[-1]
         indices = lattice(torch.arange(math.prod(size), device=rows.device).view(size), stride)
+        raw = Strip.of(columns, column_weight), Strip.of(rows, row_weight)
+        broad = broad_changes(self.stage(0).update, *raw, background, rank)
         # In units of each region's own spread, one cut-off suits calm sky and restless trees.
-        spread = noise_floor(weighted_mean(columns.abs(), column_weight, 2)) + _LEAST_SPREAD
+        left = (columns - broad.images(size)).abs()
+        spread = noise_floor(weighted_mean(left, column_weight, 2)) + _LEAST_SPREAD
         problem = CURProblem(
             Strip.of(columns / spread, column_weight),
             Strip.of(rows / lattice(spread, stride), row_weight),
         )
-        start = CURState(problem.frames.start(rank), problem.pixels.start(rank))
+        first = broad._replace(basis=broad.basis / spread.flatten(3).mT)
+        start = CURState(
+            first, first._replace(basis=first.basis.index_select(2, indices.flatten()))
+        )
         fitted, convergence = self.loop(start, problem)
         # Merged for unit coefficients, the fit serves for those of any frame.
         units = torch.eye(rank, dtype=rows.dtype, device=rows.device)
@@ -167,8 +183,8 @@ class RobustCUR(Solver):
         projection = solve_gram(model.rows.mT @ model.rows, model.rows.mT)
         coefficients = projection @ strip.values
         for index in range(self.loop.iterations):
-            stage = cast(CURIteration, self.loop.stage(index))
-            coefficients = projection @ stage.cleaned(Factors(model.rows, coefficients), strip)
+            cleaned = self.stage(index).cleaned(Factors(model.rows, coefficients), strip)
+            coefficients = projection @ cleaned
         return coefficients
 
     def split(

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..background.clip import Clip
-from ..background.exposure import DARK
+from ..background.exposure import above_dark
 from ..background.scene import Estimate, Registered
 from ..blocks import concatenate
 from ..functional.filters import gradient_energy
@@ -39,7 +39,7 @@ class Background(NamedTuple):
     def of(cls, images: Tensor, known: Tensor, clip: Clip) -> Self:
         opponent = clip.to_opponent(images)
         level, chroma = opponent.tensor_split([1 if clip.rgb else images.shape[1]], 1)
-        lit = torch.cat([(level + DARK).clamp(min=0.1), chroma], 1)
+        lit = torch.cat([above_dark(level), chroma], 1)
         return cls(images, known, lit, gradient_energy(opponent), 0.5 + level.clamp(0, 1))
 
 
