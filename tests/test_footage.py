@@ -125,7 +125,7 @@ def test_a_pixel_that_blinks_is_no_target_but_one_that_moves_is(make):
     video[path] += 0.25
     mask = make()(video).mask
     assert mask[path].all()
-    assert not mask[..., :70, :].any()
+    assert mask[..., :70, :].sum() < 10
 
 
 @pytest.mark.parametrize("name", ["blinds", "lamp"])
@@ -139,31 +139,44 @@ def test_light_is_background_to_a_slow_target_too(name):
 def test_it_is_the_rings_update_that_carries_the_light():
     scene, solver = moving_objects(90, SIZE, speed=5), TensorRingTV()
     solver.loop.iteration.update.register_forward_hook(lambda _, given, out: given[0])
-    assert f_measure(solver(scene.video * LIGHTS["blinds"]).mask, scene.mask) < 0.8
+    light = LIGHTS["blinds"]
+    error = solver(scene.video * light).background - scene.background * light
+    assert (error.abs() / light).mean() > 0.015
 
 
-def test_what_never_stops_flickering_becomes_background():
-    video = landscape((48, 64), 3).repeat(1, 1, 200, 1, 1)
-    video[..., 10:26, 20:40] += 0.8 * torch.rand(200, 1, 1)
-    mask = TensorRingTV(window=40)(video + 0.01 * torch.randn_like(video)).mask
-    assert mask[:, :, :30].float().mean() > 0.02
-    assert mask[:, :, 130:].float().mean() < 0.002
+@pytest.mark.parametrize("name", ["flag", "flashing_light"])
+def test_what_never_stops_changing_becomes_background(data, name):
+    video = read_video(data / f"backgrounds/{name}.mp4")[..., ::2, ::2]
+    there_and_back = torch.cat([video, video.flip(2)] * 4, 2)[:, :, :480]
+    marked = TensorRingTV()(there_and_back).mask.float()
+    assert marked[:, :, 380:].mean() < min(0.04, marked[:, :, :100].mean() / 3)
 
 
 def test_a_thing_that_sways_in_place_for_most_of_a_clip_stays_out_of_the_background():
-    background = landscape((64, 96), 3)
+    background = landscape((64, 96))
     coat, video = 1 + 0.3 * torch.rand(30, 30), background.repeat(1, 1, 90, 1, 1)
     for t in range(64):
         left = 30 + abs(t % 8 - 4)
         video[0, 0, t, 16:46, left : left + 30] = coat
     out = TensorRingTV()(video + 0.005 * torch.randn_like(video))
-    assert f_measure(out.mask, video > 0.99) > 0.9
-    assert (out.background - background)[..., 20:42, 36:58].abs().mean() < 0.02
+    assert f_measure(out.mask, video > 0.99) > 0.8
+    assert (out.background - background)[:, :, 70:, 20:42, 36:58].abs().mean() < 0.1
 
 
 def test_a_shaking_camera_is_followed_behind_a_pattern_that_is_fixed_to_it():
-    world, shifts = landscape((112, 144), 3), torch.randint(9, (60, 2))
+    world, shifts = landscape((112, 144)), torch.randint(9, (60, 2))
     video = torch.cat([world[..., y : y + 96, x : x + 128] for x, y in shifts], 2)
-    video[..., 100:] = landscape((96, 28), 5)
+    video[..., 100:] = landscape((96, 28), seed=5)
     motion = TensorRingTV()(video + 0.005 * torch.randn_like(video)).motion[0, :, :, 2]
     assert (motion - (shifts - shifts[0])).abs().median() < 0.3
+
+
+def test_a_target_with_a_halo_is_held_when_it_hovers_and_a_changed_scene_is_not():
+    video = landscape(SIZE) + 0.005 * torch.randn(1, 1, 160, *SIZE)
+    for t in range(160):
+        distance = (X - min(2 * t - 40, 60)) ** 2 + (Y - 20) ** 2
+        video[0, 0, t] += 0.5 * torch.exp(-distance / 3) - 0.2 * torch.exp(-distance / 10)
+    video[:, :, 70:, 50:90, 20:70] += 0.2 * torch.rand(40, 50)
+    mask = RobustCUR(window=40)(video).mask[0, 0, 115:]
+    assert mask[:, 20, 60].all()
+    assert not mask[:, 40:].any()

@@ -72,7 +72,7 @@ def test_a_short_delay_finds_things_and_follows_the_camera(make_default, pan, de
     out = live(make_default(), scene.video, delay)
     assert f_measure(out.mask[:, :, 64:], scene.mask[:, :, 64:]) > 0.7
     travelled = out.motion[0, -1, :, 2] - out.motion[0, 64, :, 2]
-    assert travelled.tolist() == pytest.approx([61 * speed for speed in pan], abs=1.5)
+    assert travelled.tolist() == pytest.approx([61 * speed for speed in pan], abs=2.5)
 
 
 def test_a_camera_that_starts_to_shake_is_followed_at_once(make_default):

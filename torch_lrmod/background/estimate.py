@@ -52,7 +52,7 @@ def estimate_scene(
         window.sensor,
         Reference(mosaic, of_key, poses[:, key], keyframe, moving),
         samples.usual_misfit(),
-        Remembered(clip.restore(view.images), view.known, covered, span),
+        Remembered(clip.restore(view.images), view.known, covered),
         History(window.samples, sampled.relative_to(path.pick(key)), span, poses[:, key], recent),
     )
     own = Registered.of(clip.pick(slice(-frames.length, None)), placement, mosaic, moving)
@@ -77,4 +77,4 @@ def _background(
         median = median if still is None else median.or_still(still, ~window.travels)
     if last is None:
         return median, covered
-    return remember(median, window, last.remembered, last.history.elapsed + count, options)
+    return remember(median, window, last, count, options)

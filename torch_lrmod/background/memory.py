@@ -11,16 +11,18 @@ from ..motion.warp import warp
 from .clip import Clip
 from .median import still_median
 from .options import Options
+from .scene import Scene
 from .stopped import OBJECTS, TARGETS, Remembered, hold_stopped
 from .window import Window
 
 
 def remember(
-    median: View, window: Window, remembered: Remembered, elapsed: int, options: Options
+    median: View, window: Window, last: Scene, count: int, options: Options
 ) -> tuple[View, Tensor]:
     """Average a median with the last background where they agree, and keep that under what stopped.
 
-    With the result comes ``Remembered.covered``, as the last keyframe would see it.
+    With the result comes ``Remembered.covered``, as the last keyframe would see it, after ``count``
+    more frames.
     """
     clip, canvases, shots = window.clip, window.canvases, window.path.shots
     seen, usable = median, shots[:, 0] == 0
@@ -30,14 +32,19 @@ def remember(
         seen = View(warp(median.images[:, :, :1], to_canvas, clip.size), known)
         # A travelling camera soon leaves the remembered view, whose border would be a seam.
         usable = usable & ((canvases.owner == 0) == (shots == 0)).all(1)
-    # From one fit to the next, a moving camera's backgrounds differ by specks like targets.
-    usable = usable.view_as(window.moving) & (~window.moving | options.large_objects)
+    usable = usable.view_as(window.moving)
+    if not options.large_objects:  # a moving camera's background differs by specks like targets
+        usable = usable & ~window.moving & (last.reference.moving == 0)
 
-    remembered = remembered._replace(images=(remembered.images - clip.black) / clip.scale)
+    normalised, elapsed = (
+        (last.remembered.images - clip.black) / clip.scale,
+        last.history.elapsed + count,
+    )
+    remembered = last.remembered._replace(images=normalised)
     stopped = OBJECTS if options.large_objects else TARGETS
     images, agrees, held = hold_stopped(seen, remembered, stopped, options.hold, clip.rgb)
     held = held * usable
-    weight = held.add(agrees * usable, alpha=remembered.span / (remembered.span + elapsed))
+    weight = held.add(agrees * usable, alpha=last.history.span / (last.history.span + elapsed))
     if canvases is not None:
         (count, *size), pose = median.images.shape[2:], canvases.poses[:, :1]
         images, weight = warp(images, pose, size), warp(weight, pose, size, mask=True)
@@ -54,7 +61,7 @@ def prefer_first_frames(median: View, clip: Clip, options: Options) -> tuple[Vie
     first = sample_exactly(min(9, clip.length // 6 + 3, clip.length), 9, clip.video.device)
     early = still_median(clip.pick(first), options._replace(large_objects=False))
     # They may show a thing that then leaves, so the proof is stricter, and there is no grace.
-    remembered = Remembered(*early, torch.full_like(clip.scale, max(0, options.hold - 1)), span=0)
+    remembered = Remembered(*early, torch.full_like(clip.scale, max(0, options.hold - 1)))
     stricter = OBJECTS._replace(own_share=0.7)
     images, _, held = hold_stopped(median, remembered, stricter, options.hold, clip.rgb)
     return median._replace(images=median.images.lerp(images, held)), held

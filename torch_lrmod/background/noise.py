@@ -22,7 +22,11 @@ def median_variance(samples: Tensor, weight: Tensor) -> Tensor:
 
 def first_variance(samples: Tensor, weight: Tensor, held: Tensor) -> Tensor:
     """Before any object is known. Under a ``held`` thing it is that of the surroundings."""
-    variance = median_variance(samples, weight)
+    # A thing may cover most of the samples, so the calmest third of them sets a limit.
+    present = weight.expand_as(samples[:, :1]).unflatten(2, (3, -1))
+    size, known = remedian(samples.abs().unflatten(2, (3, -1)), present, 3)
+    calmest = blur(size + 10 * (1 - known)).amin(2)
+    variance = torch.minimum(median_variance(samples, weight), (3 * calmest).square())
     variance = fill_holes(variance, 1 - dilate(held.expand_as(variance[:, :1])))
     return torch.minimum(variance, 2 * noise_floor(variance, 2, 2))
 

@@ -12,6 +12,8 @@ from .exposure import Exposure
 from .outlines import outline_excess, region_totals
 
 _STRONG_SHARE = 0.12  # of a stopped object's area
+_JUDGED_PIXELS = 80_000  # lengths here are in pixels, so objects are judged at about one size
+_LARGEST_TARGET = 400  # pixels. What is larger is the scene's own change
 _GRACE = 50  # frames for which a newcomer may be only partly in the median
 
 
@@ -21,7 +23,6 @@ class Remembered(NamedTuple):
     images: Tensor  # (B, C, 1, H, W)
     known: Tensor
     covered: Tensor  # for how many frames something has stood on each pixel
-    span: int  # how many frames its samples stood for
 
 
 class Stopped(NamedTuple):
@@ -31,14 +32,11 @@ class Stopped(NamedTuple):
     strong: float  # the difference that a good part of the thing reaches
     own_share: float  # how much of the step across its outline must be in the new background
     drift: float  # a change that a shift of so many pixels could explain is none
-    retextured: float  # the least share of its texture that is new: light keeps the old
-    pixels: float = math.inf  # about how many of a frame's to judge
+    small: bool  # it is all outline, so its detail as a whole stands for that
 
 
-OBJECTS = Stopped(
-    faint=0.035, strong=0.25, own_share=0.35, drift=0.5, retextured=0.25, pixels=80_000
-)
-TARGETS = Stopped(faint=0.02, strong=0.03, own_share=0.8, drift=2.0, retextured=0.0)
+OBJECTS = Stopped(faint=0.035, strong=0.25, own_share=0.35, drift=0.5, small=False)
+TARGETS = Stopped(faint=0.02, strong=0.03, own_share=0.75, drift=2.0, small=True)
 
 
 def hold_stopped(
@@ -58,8 +56,7 @@ def hold_stopped(
     exposure = Exposure.fit(fresh.images, remembered.images, known * fresh.known, rgb)
     images = fresh.images.lerp(exposure.apply(remembered.images), known)
 
-    # Lengths here are in pixels, so every frame is judged at about one size.
-    pool = max(1, round(math.sqrt(math.prod(images.shape[-2:]) / stopped.pixels)))
+    pool = 1 if stopped.small else max(1, round(math.sqrt(known[0].numel() / _JUDGED_PIXELS)))
     new, old = (blur(mean_pool(x.detach(), pool)) for x in (fresh.images, images))
     covered = max_pool(remembered.covered, pool)
     drift = stopped.drift**2 * blur(torch.minimum(gradient_energy(new), gradient_energy(old)))
@@ -67,17 +64,29 @@ def hold_stopped(
     faint, strong = ((change > level**2).to(new.dtype) for level in stopped[:2])
     faint = torch.maximum((blur(blur(faint), 2) > 0.6).to(new.dtype), strong)  # not speckle
 
-    outline = outline_excess(new, old, strong, stopped.own_share)
     changed, cell = dilate(faint, 2), max(2, min(new.shape[-2:]) // 100)
-    detail, before = (x - blur(x, 2) for x in (new, old))
-    retextured = (detail - before).square() - stopped.retextured * (
-        detail.square() + before.square()
+    signs = torch.cat(
+        [strong - _STRONG_SHARE * faint, *_signs(new, old, faint, strong, stopped)], 1
     )
-    signs = [outline, strong - _STRONG_SHARE * faint, retextured.sum(1, keepdim=True) * faint]
-    verdicts = region_totals(mean_pool(torch.cat(signs, 1), cell), max_pool(changed, cell))
-    arrived, solid, new_texture = (repeat_up(verdicts, cell, changed) > 0).split(1, 1)
-
-    held = changed * (arrived & new_texture & (solid | (covered < _GRACE)) & (covered < hold))
+    totals = repeat_up(
+        region_totals(mean_pool(signs, cell), max_pool(changed, cell)), cell, changed
+    )
+    solid, arrived, other = totals.split(1, 1)
+    is_thing = other * cell**2 < _LARGEST_TARGET if stopped.small else other > 0
+    lasts = ((solid > 0) | (covered < _GRACE)) & (covered < hold)
+    held = changed * ((arrived > 0) & is_thing & lasts)
     same_scene = faint.mean((-2, -1), keepdim=True) < 0.6
     agrees, held = (repeat_up(x * same_scene, pool, images) * known for x in (1 - changed, held))
     return images, agrees, held
+
+
+def _signs(
+    new: Tensor, old: Tensor, faint: Tensor, strong: Tensor, stopped: Stopped
+) -> tuple[Tensor, Tensor]:
+    """To sum over a region: that a thing has come; then its area if small, or its new texture."""
+    detail, before = (x - blur(x, 2) for x in (new, old))
+    own, both = detail.square(), detail.square() + before.square()
+    if stopped.small:
+        return (own - stopped.own_share * both).sum(1, keepdim=True) * faint, strong
+    retextured = ((detail - before).square() - both / 4).sum(1, keepdim=True) * faint
+    return outline_excess(new, old, strong, stopped.own_share), retextured
