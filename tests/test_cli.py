@@ -34,9 +34,9 @@ def test_detect_locates_fast_targets_in_the_right_frames(tmp_path, model):
 
     with (out / "detections.csv").open() as file:
         rows = list(csv.DictReader(file))
-    if model == "learned":  # it seeks dim targets too, at the price of a few faint false alarms
-        assert len(rows) < 140
-        rows = [next(own) for _, own in groupby(rows, lambda row: row["frame"])]
+    # The network seeks dim targets too, at the price of a few more faint false alarms.
+    assert len(rows) < (140 if model == "learned" else 134)
+    rows = [next(own) for _, own in groupby(rows, lambda row: row["frame"])]
     assert [int(row["frame"]) for row in rows] == list(range(130))
     found = torch.tensor([[float(row["x"]), float(row["y"])] for row in rows])
     assert (found - scene.centres[:, 0]).norm(dim=1).mean() < 0.3

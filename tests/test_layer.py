@@ -158,7 +158,8 @@ def test_gradients_match_finite_differences(make_learner):
     inputs = video, *values.values()
     gradients = torch.autograd.grad(loss(*inputs), inputs)
     for moved in ({0}, set(range(1, len(inputs)))):
-        way = [1e-8 * torch.randn_like(x) * (k in moved) for k, x in enumerate(inputs)]
+        # The median's own sample lies very near a kink, which a longer step would cross.
+        way = [1e-10 * torch.randn_like(x) * (k in moved) for k, x in enumerate(inputs)]
         ahead, behind = (
             loss(*(x + s * d for x, d in zip(inputs, way, strict=True))) for s in (1, -1)
         )

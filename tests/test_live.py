@@ -95,6 +95,21 @@ def test_a_cut_leaves_no_lasting_flood(make_default):
     assert f_measure(out.mask[:, :, 80:], scene.mask[:, :, 80:]) > 0.55
 
 
+def test_taking_off_the_lens_cap_leaves_no_lasting_flood(make_default):
+    scene = scene_for(make_default, 110)
+    scene.video[:, :, :70] = 0
+    assert (
+        f_measure(live(make_default(), 255 * scene.video).mask[:, :, 80:], scene.mask[:, :, 80:])
+        > 0.55
+    )
+
+
+def test_a_rank_above_the_number_of_samples_still_serves():
+    scene = scene_for(RobustCUR, 40)
+    assert live(RobustCUR(4), scene.video).factors.basis.shape[-1] == 4
+    assert RobustCUR(30)(scene.video).factors.basis.shape[-1] == 27
+
+
 @settings(max_examples=2)
 @given(seed=st.integers(0, 100))
 def test_clips_in_a_live_batch_are_independent_and_fixed_shapes_agree(make_default, seed):

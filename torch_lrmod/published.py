@@ -12,9 +12,8 @@ def last_window(
     frames: Frames, step: Step, past: Frames | None, window: int
 ) -> tuple[Frames, slice]:
     """A copy of the window that ends with a step's frames, and which of it are reported."""
-    before = (
-        [] if past is None else [past.pick(slice(max(0, past.length + step.length - window), None))]
-    )
+    room = window - step.length
+    before = [] if past is None else [past.pick(slice(max(0, past.length - room), None))]
     whole = chain([*before, frames])
     start = whole.length - step.length
     return whole, slice(start + step.reported.start, start + step.reported.stop)

@@ -77,21 +77,15 @@ class TensorRingTVNet(Network, TensorRingTV):
             return lambda run: classic(run) - self.caution, None
         clip = frames.clip
         context = ObjectContext.of(evidence, past, clip.rgb, self.window)
-        before, variance = (
-            context.objects.shape[2] - step.length,
-            as_colour(model.variance, clip.rgb),
-        )
+        before = context.objects.shape[2] - step.length
+        variance = as_colour(model.variance, clip.rgb)
 
         def score(run: slice) -> Tensor:
             background = clip.to_opponent(model.pooled.background(frames.crop(run)).images)
-            own = (
-                as_colour(background + model.mean, clip.rgb),
-                evidence.contrast[:, :, run],
-                variance,
-            )
-            return self.revise(
-                context.cues(slice(before + run.start, before + run.stop), *own), classic(run)
-            )
+            background = as_colour(background + model.mean, clip.rgb)
+            own = slice(before + run.start, before + run.stop)
+            cues = context.cues(own, background, evidence.contrast[:, :, run], variance)
+            return self.revise(cues, classic(run))
 
         return score, context.before(before + step.reported.stop)
 

@@ -32,6 +32,11 @@ def follow(frames: Frames, count: int, scene: Scene, tracker: Align, options: Op
     cut = frame.exposure.misfit > 3 * scene.misfit + 0.03  # most of the frame differs
     if options.ask and frame.placement is None and not cut.any():
         return unchanged
+    # The scene after a cut has a range of its own: the last may have been a lens cap's.
+    own = Clip.robust(frames.pick(key), clip.rgb, options.ask)
+    black, scale = torch.where(cut, own.black, clip.black), torch.where(cut, own.scale, clip.scale)
+    clip, scene = clip._replace(black=black, scale=scale), scene._replace(black=black, scale=scale)
+    frame = frame._replace(clip=clip.pick(key))
     mosaic, placement = _extend(scene.reference.mosaic, frame, cut, options.sharp(clip.size))
     keyframe = keyframe_of(tracker, clip, mosaic.view(placement, clip.size))
     reference = Reference(mosaic, placement, poses[:, key], keyframe, frame.moving)

@@ -1,4 +1,4 @@
-"""The few frames that a fit is made on. They are all that is kept of the past window."""
+"""The few frames that a fit is made on, and those that it chooses among."""
 
 from typing import NamedTuple, Self
 

@@ -13,10 +13,9 @@ from .options import Options
 # Shares of the scene's range.
 _STEADY = 0.01  # an overlay has no noise, but compression moves it a little
 _STROKE = 0.1  # by how much a stroke stands out from both its sides
-
-
 _BLINK = 0.02  # compression changes single pixels by less
-_PERIODS = 8
+
+_PERIODS = 8  # of a window, in which to look for a blink
 
 
 class Sensor(NamedTuple):

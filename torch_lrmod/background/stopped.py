@@ -65,13 +65,9 @@ def hold_stopped(
     faint = torch.maximum((blur(blur(faint), 2) > 0.6).to(new.dtype), strong)  # not speckle
 
     changed, cell = dilate(faint, 2), max(2, min(new.shape[-2:]) // 100)
-    signs = torch.cat(
-        [strong - _STRONG_SHARE * faint, *_signs(new, old, faint, strong, stopped)], 1
-    )
-    totals = repeat_up(
-        region_totals(mean_pool(signs, cell), max_pool(changed, cell)), cell, changed
-    )
-    solid, arrived, other = totals.split(1, 1)
+    signs = strong - _STRONG_SHARE * faint, *_signs(new, old, faint, strong, stopped)
+    totals = region_totals(mean_pool(torch.cat(signs, 1), cell), max_pool(changed, cell))
+    solid, arrived, other = repeat_up(totals, cell, changed).split(1, 1)
     is_thing = other * cell**2 < _LARGEST_TARGET if stopped.small else other > 0
     lasts = ((solid > 0) | (covered < _GRACE)) & (covered < hold)
     held = changed * ((arrived > 0) & is_thing & lasts)

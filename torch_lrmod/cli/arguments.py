@@ -100,7 +100,7 @@ def _add_video_command(parser: argparse.ArgumentParser) -> "argparse._ArgumentGr
     add("--tolerance", type=float, help=f"stop once the relative change is below this{_CLASSIC}")
     add("--align", choices=("auto", "on", "off"), help="follow the camera (default: auto)")
     add("--hold", type=int, help="for how many frames a thing that stops is still reported")
-    add("--window", type=int, help="how many frames are solved at once")
+    add("--window", type=int, help="from how many frames a fit takes its samples")
     return solver
 
 

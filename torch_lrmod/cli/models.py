@@ -27,8 +27,9 @@ def build_solver(task: str, model: str, options: dict[str, Any]) -> Solver:
         return make(**options)
     advice = ", whose weights fix it; add --model classic"
     _refuse(options.keys() & _LEARNED_OPTIONS, model, advice)
-    source = f"{network.shipped_as}-{_SHIPPED[model]}" if model in _SHIPPED else model
-    solver = load(source, **options)
+    if model in _SHIPPED:
+        return network.pretrained(_SHIPPED[model], **options)
+    solver = load(model, **options)
     if not isinstance(solver, (network, network.paper)):
         raise ValueError(f"{model}: it is a {type(solver).__name__}, which does not find {task}")
     return solver

@@ -18,7 +18,7 @@ from ..functional.indexing import lattice, stride_for
 from ..functional.linalg import solve_gram
 from ..functional.robust import weighted_mean
 from ..fusing import fused
-from ..inputs import fit_rank
+from ..inputs import FEWEST_FRAMES, fit_rank
 from ..loop import Convergence, Loop
 from ..motion.align import Align
 from ..motion.mosaic import Mosaic, View
@@ -114,7 +114,8 @@ class RobustCUR(Solver):
 
     def solve(self, frames: Frames, step: Step, memory: Any) -> Iterator[Solution]:
         scene, last, past = memory or (None, None, None)
-        options = Options(self.align, self.hold, self.window, self.is_rgb(frames.video), False)
+        rgb = self.is_rgb(frames.video)
+        options = Options(self.align, self.hold, self.window, rgb, large_objects=False)
         estimate = estimate_scene(frames, step, scene, self.tracker, options)
         model = self.fit(estimate, last)
 
@@ -130,9 +131,15 @@ class RobustCUR(Solver):
             assert last is not None
             return last
         clip, stride = samples.clip, stride_for(samples.clip.size, _SAMPLED_PIXELS)
-        most = min(clip.length, math.prod(lattice(clip.video, stride).shape[-2:]))
-        default = max(1, min(3, estimate.scene.history.span // 8))
-        rank = fit_rank("rank", self.rank, default, most, f"{clip.length} samples of {clip.size}")
+        span, pixels = (
+            estimate.scene.history.span,
+            math.prod(lattice(clip.video, stride).shape[-2:]),
+        )
+        # A stream's first few frames are no measure of the video.
+        length = span if last is None and span >= FEWEST_FRAMES else self.window
+        default, most = max(1, min(3, span // 8)), min(length, pixels)
+        rank = fit_rank("rank", self.rank, default, most, f"{length} frames of {clip.size}")
+        rank = min(rank, clip.length, span)
         strips = samples.subtract(mosaic), samples.subtract(mosaic, stride)
         middle = samples.crop(slice(clip.length // 2, clip.length // 2 + 1)).view(mosaic).images
         model = self.factorise(*strips, middle, stride, rank)
@@ -152,7 +159,8 @@ class RobustCUR(Solver):
         """From whole frames and from a lattice of pixels, each with its weight."""
         (columns, column_weight), (rows, row_weight) = frames, pixels
         size = columns.shape[-2], columns.shape[-1]
-        indices = lattice(torch.arange(math.prod(size), device=rows.device).view(size), stride)
+        numbers = torch.arange(math.prod(size), device=rows.device).view(size)
+        indices = lattice(numbers, stride).flatten()
         raw = Strip.of(columns, column_weight), Strip.of(rows, row_weight)
         broad = broad_changes(self.stage(0).update, *raw, background, rank)
         # In units of each region's own spread, one cut-off suits calm sky and restless trees.
@@ -163,15 +171,11 @@ class RobustCUR(Solver):
             Strip.of(rows / lattice(spread, stride), row_weight),
         )
         first = broad._replace(basis=broad.basis / spread.flatten(3).mT)
-        start = CURState(
-            first, first._replace(basis=first.basis.index_select(2, indices.flatten()))
-        )
+        start = CURState(first, first._replace(basis=first.basis.index_select(2, indices)))
         fitted, convergence = self.loop(start, problem)
         # Merged for unit coefficients, the fit serves for those of any frame.
         units = torch.eye(rank, dtype=rows.dtype, device=rows.device)
-        basis, change = self.merge(
-            fitted.frames, Factors(fitted.pixels.basis, units), indices.flatten()
-        )
+        basis, change = self.merge(fitted.frames, Factors(fitted.pixels.basis, units), indices)
         basis = (change.mT @ basis.mT).mul_(spread.flatten(3)).mT
         return CURModel(basis, fitted.pixels.basis, lattice(spread, stride), None, convergence)
 
@@ -244,9 +248,8 @@ class RobustCUR(Solver):
             still = self.head.finder.describe(_scored(clip, view.images), frames.moving)
         scored = _scored(clip, residual) * (1 / clip.scale)
         present = (weight.mean((3, 4), True) - barred).relu()
-        return _Block(
-            background, residual, weight, self.head.measure(scored, still, frames.moving, present)
-        )
+        features = self.head.measure(scored, still, frames.moving, present)
+        return _Block(background, residual, weight, features)
 
     @fused
     def score(self, features: SpotFeatures, path: Tensor, weight: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
+from ..fusing import fused
 from . import affine
 from .links import as_images, carried, votes_for
 from .register import Landmarks, phase_correlate
@@ -20,6 +21,7 @@ class Keyframe(NamedTuple):
     def of(cls, texture: Tensor, pattern: Tensor) -> Self:
         return cls(pattern, Landmarks.find(texture, 512))
 
+    @fused
     def register(self, images: Tensor, patterns: Tensor) -> Tensor:
         """Maps ``(B·T, 2, 3)`` from the keyframe to textures ``(B, T, H, W)``."""
         shifts = affine.translation(phase_correlate(patterns, self.pattern)).flatten(0, 1)

@@ -116,7 +116,8 @@ class TensorRingTV(Solver):
 
     def solve(self, frames: Frames, step: Step, memory: Any) -> Iterator[Solution]:
         scene, last, past = memory or (None, None, None)
-        options = Options(self.align, self.hold, self.window, self.is_rgb(frames.video), True)
+        rgb = self.is_rgb(frames.video)
+        options = Options(self.align, self.hold, self.window, rgb, large_objects=True)
         estimate = estimate_scene(frames, step, scene, self.tracker, options)
         model = self.fit(estimate, last)
 
