@@ -8,7 +8,6 @@ from ..functional.indexing import every
 from ..functional.robust import quantiles, remedian
 
 _PRIOR_SAMPLES = 0.3
-_CENSORED = 1.2  # the masks leave the largest waves out too
 
 
 def noise_floor(noise: Tensor, cell: int = 4, radius: int = 1) -> Tensor:
@@ -35,8 +34,7 @@ def clear_variance(samples: Tensor, clear: Tensor, prior: Tensor) -> Tensor:
     """From the samples nearby that are ``clear`` of objects or, if there are none, the prior."""
     totals = torch.cat([(samples * samples * clear).sum(2, True), clear.sum(2, True)], 1)
     total, count = blur(blur(totals), 2).split(samples.shape[1], 1)
-    variance = blur((total + _PRIOR_SAMPLES * prior) / (count + _PRIOR_SAMPLES), 4)
-    variance = _CENSORED * variance
+    variance = (total + _PRIOR_SAMPLES * prior) / (count + _PRIOR_SAMPLES)
     return torch.minimum(variance, 9 * noise_floor(variance, 2, 2))
 
 

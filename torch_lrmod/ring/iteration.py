@@ -41,7 +41,7 @@ class RingState(NamedTuple):
 
 class RingProblem(NamedTuple):
     samples: Working  # on the cells
-    held: Tensor  # 1 where a thing has stopped, so that no sample shows the background
+    held: Tensor  # 1 where a thing has stopped or lingers, so that no sample shows the background
     variance: Tensor  # the noise, as far as it shows before any object is known
     mean: Tensor  # where the mean image starts, as in RingState
 
@@ -50,12 +50,14 @@ class RingProblem(NamedTuple):
         """With it comes the light from which the ring starts."""
         covered = estimate.scene.remembered.covered
         held = every(max_pool(covered, working_factor(estimate.frames.clip.size)), CELL).sign()
-        lamps = find_lamps(samples, held)
+        lamps, mean = find_lamps(samples, held), torch.zeros_like(samples.residual[:, :, :1])
         residual, _ = remove_light(samples.residual, lamps.gains, samples)
-        variance = first_variance(residual, samples.weight, held)
-        mean = torch.zeros_like(variance)
         if first:  # with nothing remembered, only its surroundings tell what lies behind a thing
             mean = inpaint_lingering(residual, samples) * (1 - estimate.frames.moving)
+            lingering = mean.detach().abs().amax(1, keepdim=True).sign()
+            lamps = lamps._replace(gains=lamps.gains * (1 - dilate(lingering, 2)))
+            held = torch.maximum(held, lingering)
+        variance = first_variance(residual, samples.weight, held)
         return cls(samples, held, variance, mean), lamps
 
 

@@ -16,7 +16,7 @@ def inpaint_lingering(residual: Tensor, samples: Working) -> Tensor:
     """
     variance = samples.level(median_variance(residual.detach(), samples.weight))
     around = smooth_up(blur(dilate(erode(mean_pool(variance, 2), 3))), 2, variance)
-    restless = (variance > 9 * (around + 0.04**2)).to(variance.dtype)
+    restless = (variance > 9 * (around + 0.03**2)).to(variance.dtype)
     holes = erode(dilate(restless, 2), 1)
 
     image = samples.background.lit[:, :, :1]
