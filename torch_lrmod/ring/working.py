@@ -21,7 +21,7 @@ _EDGE = 0.15  # a step of this share of the scene's range halves the cost of an 
 
 def working_factor(size: tuple[int, int]) -> int:
     """By how much to pool frames of this size."""
-    if min(size) < 100:
+    if min(size) < 100 or 2 * size[0] * size[1] < _WORKING_PIXELS:
         return 1
     return max(2, math.ceil(math.sqrt(size[0] * size[1] / _WORKING_PIXELS)))
 
