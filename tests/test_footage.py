@@ -152,6 +152,15 @@ def test_what_never_stops_changing_becomes_background(data, name):
     assert marked[:, :, 380:].mean() < min(0.04, marked[:, :, :100].mean() / 3)
 
 
+def test_heavy_noise_does_not_count_as_unrest():
+    scene = moving_objects(160, SIZE, speed=5, noise=0.08)
+    mask = TensorRingTV(window=30)(scene.video).mask
+    early, late = (
+        f_measure(mask[:, :, t], scene.mask[:, :, t]) for t in (slice(50), slice(110, None))
+    )
+    assert late > early - 0.03 > 0.6
+
+
 def test_a_thing_that_sways_in_place_for_most_of_a_clip_stays_out_of_the_background():
     background = landscape((64, 96))
     coat, video = 1 + 0.3 * torch.rand(30, 30), background.repeat(1, 1, 90, 1, 1)

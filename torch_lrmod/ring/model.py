@@ -35,7 +35,9 @@ class RingModel(NamedTuple):
         pooled: Pooled,
         last: "RingModel | None",
     ) -> "RingModel":
-        recent = unrest(fitted.residual, samples.weight) / samples.background.brightness.shape[1]
+        # Noise alone makes unrest of up to three times its variance, which is allowed for.
+        recent = unrest(fitted.residual, samples.weight) - 3 * fitted.variance.sum(1, keepdim=True)
+        recent = recent / samples.background.brightness.shape[1]
         earlier = (0 * recent, 0 * recent) if last is None else last.unrest
         # A crowd or a person who fidgets keeps changing too, but hardly for three windows.
         variance = larger(fitted.variance, reduce(smaller, earlier, recent))
