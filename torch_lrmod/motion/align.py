@@ -108,9 +108,7 @@ class Align(nn.Module):
             moved = moved | (doubtful & keyframe.confirms(images, maps))
         maps = affine.invert(maps).unflatten(0, images.shape[:2])
         maps = affine.conjugate(maps, affine.unpool(size, self.pooling(size), maps))
-        return Trajectory(
-            affine.or_identity(moved, maps), Trajectory.still(maps, maps.shape[1]).shots
-        )
+        return Trajectory.still(maps, maps.shape[1])._replace(poses=affine.or_identity(moved, maps))
 
     def patterns(self, textures: Tensor) -> Tensor:
         return equalise(textures) if self.large_objects else textures

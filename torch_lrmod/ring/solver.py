@@ -175,10 +175,8 @@ class TensorRingTV(Solver):
             if not overlap(run, reported):
                 continue
             share = self.stage(-1).dynamic_share(evidence.contrast[:, :, run])
-            frames, found = (
-                estimate.frames.crop(run),
-                (evidence.gains[:, :, run], share, scorer(run)),
-            )
+            frames = estimate.frames.crop(run)
+            found = evidence.gains[:, :, run], share, scorer(run)
             for part in frames.clip.blocks():
                 span = slice(run.start + part.start, run.start + part.stop)
                 if overlap(span, reported):
@@ -197,11 +195,8 @@ class TensorRingTV(Solver):
         score: Tensor,
     ) -> Parts:
         """Bring a run of frames back to full resolution."""
-        clip, view, (gain, offset, brightness, _) = (
-            frames.clip,
-            frames.view(mosaic),
-            frames.exposure,
-        )
+        clip, view = frames.clip, frames.view(mosaic)
+        gain, offset, brightness, _ = frames.exposure
         factor, (values, weight) = working_factor(clip.size), clip.pixels()
         unit = brightness * clip.scale
         offset = clip.restore(offset).addcmul(clip.from_opponent(mean).add(gains, alpha=DARK), unit)
