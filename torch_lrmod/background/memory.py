@@ -25,30 +25,30 @@ def remember(
     more frames.
     """
     clip, canvases, shots = window.clip, window.canvases, window.path.shots
-    seen, usable = median, shots[:, 0] == 0
+    usable = shots[:, 0] == 0
     if canvases is not None:
-        to_canvas = affine.invert(canvases.poses[:, :1])
-        known = warp(median.known[:, :, :1], to_canvas, clip.size, mask=True)
-        seen = View(warp(median.images[:, :, :1], to_canvas, clip.size), known)
         # A travelling camera soon leaves the remembered view, whose border would be a seam.
         usable = usable & ((canvases.owner == 0) == (shots == 0)).all(1)
     usable = usable.view_as(window.moving)
     if not options.large_objects:  # a moving camera's background differs by specks like targets
         usable = usable & ~window.moving & (last.reference.moving == 0)
+    if options.ask and not usable.any():
+        return median, torch.zeros_like(clip.scale)
 
-    normalised, elapsed = (
-        (last.remembered.images - clip.black) / clip.scale,
-        last.history.elapsed + count,
-    )
-    remembered = last.remembered._replace(images=normalised)
+    seen, elapsed = median, last.history.elapsed + count
+    if canvases is not None:
+        to_canvas = affine.invert(canvases.poses[:, :1])
+        known = warp(median.known[:, :, :1], to_canvas, clip.size, mask=True)
+        seen = View(warp(median.images[:, :, :1], to_canvas, clip.size), known)
+    remembered = last.remembered._replace(images=(last.remembered.images - clip.black) / clip.scale)
     stopped = OBJECTS if options.large_objects else TARGETS
     images, agrees, held = hold_stopped(seen, remembered, stopped, options.hold, clip.rgb)
     held = held * usable
     weight = held.add(agrees * usable, alpha=last.history.span / (last.history.span + elapsed))
     if canvases is not None:
-        (count, *size), pose = median.images.shape[2:], canvases.poses[:, :1]
+        (total, *size), pose = median.images.shape[2:], canvases.poses[:, :1]
         images, weight = warp(images, pose, size), warp(weight, pose, size, mask=True)
-        weight = F.pad(weight, (0, 0, 0, 0, 0, count - 1))
+        weight = F.pad(weight, (0, 0, 0, 0, 0, total - 1))
     covered = (remembered.covered + elapsed) * held
     return median._replace(images=median.images.lerp(images, weight)), covered
 

@@ -140,24 +140,18 @@ class RobustCUR(Solver):
         default, most = max(1, min(3, span // 8)), min(length, pixels)
         rank = fit_rank("rank", self.rank, default, most, f"{length} frames of {clip.size}")
         rank = min(rank, clip.length, span)
-        strips = samples.subtract(mosaic), samples.subtract(mosaic, stride)
         middle = samples.crop(slice(clip.length // 2, clip.length // 2 + 1)).view(mosaic).images
-        model = self.factorise(*strips, middle, stride, rank)
+        model = self.factorise(*samples.subtract(mosaic), middle, stride, rank)
         if samples.placement is not None:
             return model
         return model._replace(features=self.head.finder.describe(_scored(clip, mosaic.images)))
 
     @fused
     def factorise(
-        self,
-        frames: tuple[Tensor, Tensor],
-        pixels: tuple[Tensor, Tensor],
-        background: Tensor,
-        stride: int,
-        rank: int,
+        self, columns: Tensor, column_weight: Tensor, background: Tensor, stride: int, rank: int
     ) -> CURModel:
-        """From whole frames and from a lattice of pixels, each with its weight."""
-        (columns, column_weight), (rows, row_weight) = frames, pixels
+        """From whole frames with their weight, and from a lattice of their pixels."""
+        rows, row_weight = lattice(columns, stride), lattice(column_weight, stride)
         size = columns.shape[-2], columns.shape[-1]
         numbers = torch.arange(math.prod(size), device=rows.device).view(size)
         indices = lattice(numbers, stride).flatten()
