@@ -122,7 +122,7 @@ def test_each_stage_can_be_supervised():
     example, network = Simulator("objects")(10, (32, 32), seed=2), TensorRingTVNet(2)
     with network.cut_to(1):
         first = Learner(network).loss(network(example.video).score, example.labels)
-    plain, supervised = (Learner(network, stage_weight=x).clip_loss(example) for x in (0, 0.5))
+    plain, supervised = (Learner(network, stage_weight=x).whole_loss(example) for x in (0, 0.5))
     torch.testing.assert_close(supervised, plain + 0.5 * first)
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,6 +11,18 @@ from .result import State
 from .schedule import Progress
 
 FEWEST_FRAMES = 3
+
+
+def as_tensor(name: str, x: Any) -> Tensor:
+    """A tensor as it is, or a NumPy array, which is copied only if torch cannot share it."""
+    if isinstance(x, np.ndarray) and x.dtype.kind in "biuf":
+        x = np.where(np.ma.getmaskarray(x), np.nan, x) if np.ma.is_masked(x) else np.asarray(x)
+        shared = x.dtype.isnative and x.flags.writeable and min(x.strides, default=0) >= 0
+        x = torch.from_numpy(x if shared else x.astype(x.dtype.newbyteorder("="), order="C"))
+    if not isinstance(x, Tensor) or x.is_complex():
+        found = getattr(x, "dtype", type(x).__name__)
+        raise TypeError(f"{name}: expected a tensor or a NumPy array of real numbers, got {found}")
+    return x
 
 
 def as_batch(video: Tensor, valid: Tensor | None) -> Frames:

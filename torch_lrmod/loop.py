@@ -1,6 +1,7 @@
 """The loop that every solver runs."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import torch
@@ -57,19 +58,35 @@ class Loop(nn.Module):
         """Run a stage, or a step of one. A network may keep less of it for the backward pass."""
         return step(*args, **kwargs)
 
-    def forward(self, current: Current, problem: object) -> tuple[Current, Convergence]:
+    def forward(
+        self,
+        current: Current,
+        problem: object,
+        around: Callable[..., Current] | None = None,
+        negligible: Callable[[Current], Tensor] | None = None,
+    ) -> tuple[Current, Convergence]:
+        """Iterate from ``current``.
+
+        Args:
+            around: each iteration is then ``around(stage, current, problem)``.
+            negligible: gives each clip a change that stops it too, as the tolerance does.
+        """
         history = current.estimate.new_zeros(len(current.estimate), self.iterations)
         running = torch.ones_like(history[:, 0], dtype=torch.bool)
         count = torch.zeros_like(running, dtype=torch.long)
+        alone = len(running) == 1 and not torch.compiler.is_compiling()  # it ends when it stops
         for index in range(self.iterations):
-            proposed = self.call(self.stage(index), current, problem)
+            stage = self.stage(index) if around is None else partial(around, self.stage(index))
+            proposed = self.call(stage, current, problem)
             history[:, index] = _change(current.estimate, proposed.estimate) * running
             count = count + running
             if self.tolerance is None:
                 current = proposed
                 continue
-            current = _choose(running, proposed, current) if index else proposed
+            current = choose(running, proposed, current) if index and not alone else proposed
             running = history[:, index] >= self.tolerance
+            if negligible is not None:
+                running = running & (history[:, index] >= negligible(current))
             if not torch.compiler.is_compiling() and not running.any():
                 break
         converged = history[:, -1] < 0.01 if self.tolerance is None else ~running
@@ -81,8 +98,10 @@ def _change(old: Tensor, new: Tensor) -> Tensor:
     return (new - old).norm(dim=1) / new.norm(dim=1).clamp(min=1e-6)
 
 
-def _choose(running: Tensor, new: Current, old: Current) -> Current:
-    def choose(a: Tensor, b: Tensor) -> Tensor:
+def choose(running: Tensor, new: Value, old: Value) -> Value:
+    """For each clip, its part of the new state if it is ``running``, and otherwise of the old."""
+
+    def pick(a: Tensor, b: Tensor) -> Tensor:
         return torch.where(running.view(-1, *[1] * (a.ndim - 1)), a, b)
 
-    return map_tensors(choose, new, old)
+    return map_tensors(pick, new, old)

@@ -1,17 +1,16 @@
 """What every solver does the same way: input checks, the schedule and results."""
 
-import copy
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from .frames import Frames
 from .fusing import Compiler, fusing
 from .inputs import FEWEST_FRAMES, as_batch, check_length, check_state, pick_frames, signature
-from .loop import Convergence, Loop
+from .iterative import Iterative, full_precision
+from .loop import Convergence
 from .motion import affine
 from .result import Parts, Result, State, join, select_frames, unbatch
 from .schedule import Progress, Schedule, Step
@@ -29,7 +28,7 @@ class Solution(NamedTuple):
     memory: Any  # what the next step needs
 
 
-class Solver(nn.Module):
+class Solver(Iterative):
     """Split video into background and foreground. Subclasses provide :meth:`solve`.
 
     Args:
@@ -40,7 +39,6 @@ class Solver(nn.Module):
         reach: how many frames each way have a say in a frame's score.
     """
 
-    loop: Loop
     compiler: Compiler | None = None
 
     def __init__(self, window: int, features: bool) -> None:
@@ -93,7 +91,7 @@ class Solver(nn.Module):
             seen = frames.pick(slice(done, done + step.length))
             solutions = solver.solve(seen, step, memory)
             while start < count:
-                with _full_precision(video), fusing(self.compiler):
+                with full_precision(video), fusing(self.compiler):
                     parts, poses, factors, convergence, memory = next(solutions)
                 if zero is not None:
                     parts = map_tensors(zero.add, parts)
@@ -125,18 +123,6 @@ class Solver(nn.Module):
                 results.append(self(video, **options))
         return results
 
-    @contextmanager
-    def cut_to(self, stages: int) -> Iterator[None]:
-        """Within this block, run only the first stages."""
-        before = self.loop.iterations
-        if check_count("stages", stages) > before:
-            raise ValueError(f"stages: expected at most {before}, got {stages}")
-        self.loop.iterations = stages
-        try:
-            yield
-        finally:
-            self.loop.iterations = before
-
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Take the fastest path from now on. Each piece compiles on its first call at a shape.
 
@@ -144,22 +130,8 @@ class Solver(nn.Module):
         """
         self.compiler = Compiler(*args, **kwargs)
 
-    def on(self, device: torch.device) -> "Solver":
-        """This solver, or a copy of its few fixed numbers on the video's device."""
-        first = next(self.parameters(), None)
-        if first is None or first.device == device:
-            return self
-        if any(value.requires_grad for value in self.parameters()):
-            raise ValueError(f"video: it is on {device}; move a solver that learns there too")
-        return copy.deepcopy(self).to(device)
-
     def is_rgb(self, video: Tensor) -> bool:
         return video.shape[1] == 3 and not self.features
-
-
-def _full_precision(video: Tensor) -> AbstractContextManager[Any]:
-    """Autocast would round faint targets away. This guard must not span a ``yield``."""
-    return nullcontext() if video.is_meta else torch.autocast(video.device.type, enabled=False)
 
 
 def _motion(poses: Tensor | None, frames: slice, like: Tensor) -> Tensor:

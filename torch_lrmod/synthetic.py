@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .functional.ring import ring_contract
 from .motion import affine
 from .motion.warp import warp
 
@@ -112,3 +113,59 @@ def _noisy(video: Tensor, noise: float, seed: int) -> Tensor:
     return video + noise * torch.randn(
         video.shape, generator=torch.Generator().manual_seed(seed + 1)
     )
+
+
+class Planted(NamedTuple):
+    observed: Tensor  # NaN where missing
+    low_rank: Tensor
+
+
+def planted_matrix(
+    shape: tuple[int, ...],
+    rank: int,
+    outliers: float = 0.1,
+    *,
+    condition: float = 1.0,
+    missing: float = 0.0,
+    noise: float = 0.0,
+    seed: int = 0,
+) -> Planted:
+    """Matrices ``(..., m, n)`` of this rank and of unit size, in float64, with a share of outliers.
+
+    Args:
+        condition: about the ratio of the greatest singular value to the least.
+        missing: the share of NaN.
+        noise: the standard deviation of dense noise.
+    """
+    draw = torch.Generator().manual_seed(seed)
+    left, right = (torch.randn(*shape[:-2], n, rank, generator=draw).double() for n in shape[-2:])
+    values = condition ** -torch.linspace(0, 1, rank).double()
+    return _corrupt((left * values / values.norm()) @ right.mT, outliers, missing, noise, draw)
+
+
+def planted_ring(
+    shape: tuple[int, ...],
+    ranks: int | tuple[int, ...],
+    outliers: float = 0.1,
+    *,
+    missing: float = 0.0,
+    noise: float = 0.0,
+    seed: int = 0,
+) -> Planted:
+    """Tensor rings ``(B, n1, ..., nd)`` of Gaussian cores, otherwise as :func:`planted_matrix`."""
+    draw, (batch, *sizes) = torch.Generator().manual_seed(seed), shape
+    edges = (ranks,) * len(sizes) if isinstance(ranks, int) else ranks
+    shapes = zip(edges, sizes, (*edges[1:], edges[0]), strict=True)
+    cores = [torch.randn(batch, *own, generator=draw).double() / own[0] ** 0.5 for own in shapes]
+    return _corrupt(ring_contract(cores), outliers, missing, noise, draw)
+
+
+def _corrupt(
+    low_rank: Tensor, outliers: float, missing: float, noise: float, draw: torch.Generator
+) -> Planted:
+    """Outliers are uniform between −10 and 10."""
+    hit, size, lost = torch.rand(3, *low_rank.shape, generator=draw)
+    observed = low_rank + (hit < outliers) * (20 * size - 10)
+    if noise:
+        observed += noise * torch.randn(low_rank.shape, generator=draw)
+    return Planted(observed.masked_fill(lost < missing, torch.nan), low_rank)

@@ -4,5 +4,6 @@ from .labels import Example as Example
 from .labels import Label as Label
 from .learner import Learner as Learner
 from .losses import ObjectLoss as ObjectLoss
+from .losses import RecoveryLoss as RecoveryLoss
 from .losses import TargetLoss as TargetLoss
 from .simulator import Simulator as Simulator

@@ -12,6 +12,7 @@ from lightning.pytorch.plugins import TorchCheckpointIO
 
 from ..unrolled import saving
 from .learner import Learner
+from .migration import migrate_config, migrate_weights
 from .stopping import CheckpointOnStop, WholeCheckpoints
 
 CONFIGS = {path.stem: path for path in Path(__file__).with_name("configs").glob("*.yaml")}
@@ -32,6 +33,9 @@ class _Training(LightningCLI):
         parser.set_defaults({"checkpoint.save_on_train_epoch_end": True})
         parser.add_argument("--resume", type=str | None, help="a checkpoint to go on from")
         parser.add_argument("--validate_first", type=bool, default=False, help="before training")
+
+    def before_instantiate_classes(self) -> None:
+        migrate_weights(self.config["model"], self.config["resume"])
 
 
 def train(arguments: Sequence[str]) -> None:
@@ -68,6 +72,7 @@ def train(arguments: Sequence[str]) -> None:
 
 def _located(before: str, argument: str) -> str:
     option, equals, name = argument.rpartition("=")
-    if (option or before) in ("--config", "-c") and name in CONFIGS and not Path(name).is_file():
-        return f"{option}{equals}{CONFIGS[name]}"
-    return argument
+    if (option or before) not in ("--config", "-c"):
+        return argument
+    is_shipped = name in CONFIGS and not Path(name).is_file()
+    return f"{option}{equals}{CONFIGS[name] if is_shipped else migrate_config(name)}"

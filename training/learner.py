@@ -1,11 +1,11 @@
 """The Lightning module."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
-import torch.nn.functional as F
 from lightning import LightningModule
 from lightning.pytorch.utilities import rank_zero_warn
 from natsort import natsorted
@@ -13,14 +13,20 @@ from torch import Tensor, nn
 
 from ..cur.paper import PaperRobustCUR
 from ..cur.solver import RobustCUR
-from ..solver import Solver
+from ..decomposer import Decomposer
+from ..iterative import Iterative
+from ..synthetic import Planted
 from ..unrolled import Network, saving
 from ..values import tether
 from .data.patches import Patch
 from .data.recording import Recording
 from .evaluation import HEADLINES, Verdict, Witness, by_collection, judge, summarise
 from .labels import Example, Task
-from .losses import ObjectLoss, TargetLoss
+from .losses import ObjectLoss, RecoveryLoss, TargetLoss
+from .muon import Muon
+from .supervision import labels_for
+
+_LOSSES = {"targets": TargetLoss, "objects": ObjectLoss, "arrays": RecoveryLoss}
 
 
 class Learner(LightningModule):
@@ -30,18 +36,21 @@ class Learner(LightningModule):
         network: what to train.
         weights: a file, or the name of shipped weights, to start from. Without ``network``, the
             saved network is trained. With it, a prox that the file lacks starts as a no-op.
-        loss: by default :class:`TargetLoss` for robust CUR and :class:`ObjectLoss` for the ring.
+        loss: by default :class:`TargetLoss` for small targets, :class:`ObjectLoss` for objects, and
+            :class:`RecoveryLoss` for plain arrays.
         frozen: patterns for :meth:`Network.freeze`.
         learning_rate: for the logarithms of λ, step sizes and penalties. It warms up, then decays.
         prox_learning_rate: for the prox.
-        stage_weight: the weight, over all, of the losses of the network cut short at each stage.
+        stage_weight: the weight, over all, of a loss on each stage: on its prox's masks of the
+            samples or, without those, on the network cut short there.
         epochs_per_stage: if positive, start with one stage, and add one after so many epochs.
         checkpointing: recompute each stage in the backward pass, to spare memory.
+        muon: step the prox's kernels by :class:`Muon`, which learns more from the same steps.
     """
 
     def __init__(
         self,
-        network: Solver | None = None,
+        network: Iterative | None = None,
         weights: str | None = None,
         loss: nn.Module | None = None,
         frozen: Sequence[str] = (),
@@ -51,13 +60,14 @@ class Learner(LightningModule):
         stage_weight: float = 0.0,
         epochs_per_stage: int = 0,
         checkpointing: bool = False,
+        muon: bool = False,
     ) -> None:
         super().__init__()
         self.network: Any = _started(network, weights)
-        self.task: Task = task_of(self.network)
-        self.loss = loss or (TargetLoss() if self.task == "targets" else ObjectLoss())
+        self.task = task_of(self.network)
+        self.loss = loss or _LOSSES[self.task]()
         self.rates, self.weight_decay = (learning_rate, prox_learning_rate), weight_decay
-        self.stage_weight, self.epochs_per_stage = stage_weight, epochs_per_stage
+        self.stage_weight, self.epochs_per_stage, self.muon = stage_weight, epochs_per_stage, muon
         if isinstance(self.network, Network):
             self.network.freeze(*frozen).loop.checkpointing = checkpointing
         self.verdicts: list[Verdict] = []  # of the last validation, from all processes
@@ -71,34 +81,39 @@ class Learner(LightningModule):
         if stage != "fit":
             return
         if not isinstance(self.network, Network):
-            raise ValueError("network: expected RobustCURNet, TensorRingTVNet or a paper() of them")
+            raise ValueError(
+                "network: expected a network of torch_lrmod.unrolled, as RobustCURNet is"
+            )
         self.network.train()
         if hasattr(data, "trained_on"):
             self.network.trained_on = tuple({*self.network.trained_on, *data.trained_on()})
 
     def forward(self, video: Tensor) -> Tensor:
-        return self.network(video).score
+        result = self.network(video)
+        return result.low_rank if self.task == "arrays" else result.score
 
-    def training_step(self, batch: Example | Patch) -> Tensor:
-        loss = self.patch_loss(batch) if isinstance(batch, Patch) else self.clip_loss(batch)
-        self.log("loss", loss, prog_bar=True, batch_size=len(batch.labels))
+    def training_step(self, batch: Example | Patch | Planted) -> Tensor:
+        loss = self.patch_loss(batch) if isinstance(batch, Patch) else self.whole_loss(batch)
+        self.log("loss", loss, prog_bar=True, batch_size=len(batch[0]))
         zero = tether(self) if self.trainer.world_size > 1 else None
         return loss if zero is None else loss + zero
 
     def patch_loss(self, patch: Patch) -> Tensor:
-        score = self.network.prox(patch.cues, patch.score.float())
-        if score.shape != patch.labels.shape:
-            score = F.interpolate(score[:, 0], scale_factor=2, mode="bilinear")[:, None]
-        return self.loss(score, patch.labels)
+        return self.loss(self.network.prox(patch.cues, patch.score.float()), patch.labels)
 
-    def clip_loss(self, example: Example) -> Tensor:
+    def whole_loss(self, example: Any) -> Tensor:
         def loss_at(stages: int) -> Tensor:
             with self.network.cut_to(stages):
-                return self.loss(self(example.video), example.labels)
+                return self.loss(self(example[0]), example[1])
 
         depth = self._depth(self.current_epoch)
-        earlier = [loss_at(stages) for stages in range(1, depth) if self.stage_weight]
-        return loss_at(depth) + self.stage_weight * sum(earlier) / max(1, len(earlier))
+        with self.network.watch() as calls:
+            loss = loss_at(depth)
+        if not self.stage_weight:
+            return loss
+        earlier = [self.loss(x.revised, labels_for(x, example)) for x in calls if not x.final]
+        earlier = earlier or [loss_at(stages) for stages in range(1, depth)]
+        return loss + self.stage_weight * sum(earlier) / max(1, len(earlier))
 
     def _depth(self, epoch: int) -> int:
         stages = self.network.config["stages"]
@@ -120,17 +135,18 @@ class Learner(LightningModule):
         learning = {name: x for name, x in self.named_parameters() if x.requires_grad}
         if not learning:
             raise ValueError("network: nothing in it can learn; call requires_grad_() on it")
-        scalars = [x for name, x in learning.items() if name.endswith(".log")]
-        others = [x for name, x in learning.items() if not name.endswith(".log")]
-        groups: list[dict[str, Any]] = [
-            {"params": scalars, "weight_decay": 0.0},
-            {"params": others},
-        ]
-        optimiser = torch.optim.AdamW(
-            groups, betas=(0.9, 0.98), weight_decay=self.weight_decay, foreach=True
+        kinds = {name: self._kind(name, x) for name, x in learning.items()}
+        rate, prox_rate = self.rates
+        groups: dict[str, dict[str, Any]] = {
+            "logarithm": {"lr": rate, "weight_decay": 0.0},  # decay would draw each λ towards 1
+            "other": {"lr": prox_rate},
+            **({"kernel": {"lr": prox_rate, "orthogonal": True}} if self.muon else {}),
+        }
+        for kind, group in groups.items():
+            group["params"] = [x for name, x in learning.items() if kinds[name] == kind]
+        optimiser = Muon(
+            list(groups.values()), betas=(0.9, 0.98), weight_decay=self.weight_decay, foreach=True
         )
-        for group, rate in zip(optimiser.param_groups, self.rates, strict=True):
-            group["lr"] = rate
         steps = self.trainer.estimated_stepping_batches
 
         def share(step: int) -> float:
@@ -139,11 +155,20 @@ class Learner(LightningModule):
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, share)
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
+    def _kind(self, name: str, value: Tensor) -> str:
+        if name.endswith(".log"):
+            return "logarithm"
+        return "kernel" if self.muon and value.ndim == 4 and ".leave." not in name else "other"
+
     def on_validation_epoch_start(self) -> None:
         self.verdicts = []
 
-    def validation_step(self, recordings: list[Recording]) -> None:
-        self.verdicts += [judge(self.network, one, self.device, self.witness) for one in recordings]
+    def validation_step(self, batch: list[Recording] | Planted) -> None:
+        if isinstance(batch, Planted):
+            digits = RecoveryLoss()(self(batch.observed), batch.low_rank) / math.log(10)
+            self.log("val/log10_error", digits, batch_size=len(batch.observed), sync_dist=True)
+        else:
+            self.verdicts += [judge(self.network, one, self.device, self.witness) for one in batch]
 
     def on_validation_epoch_end(self) -> None:
         shares = [self.verdicts] * self.trainer.world_size
@@ -152,7 +177,7 @@ class Learner(LightningModule):
         self.verdicts = natsorted((x for share in shares for x in share), key=lambda x: x.name)
         for name, verdicts in by_collection(self.verdicts).items():
             figures = summarise(verdicts)["all"]
-            headlines = {f"val/{name}/{key}": figures[key] for key in HEADLINES[self.task]}
+            headlines = {f"val/{name}/{key}": figures[key] for key in HEADLINES[verdicts[0].task]}
             self.log_dict(headlines, sync_dist=True)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -169,11 +194,13 @@ class Learner(LightningModule):
         saving.save(self.network, Path(folder, "weights.safetensors"))
 
 
-def task_of(solver: Solver) -> Task:
+def task_of(solver: Iterative) -> Task | Literal["arrays"]:
+    if isinstance(solver, Decomposer):
+        return "arrays"
     return "targets" if isinstance(solver, RobustCUR | PaperRobustCUR) else "objects"
 
 
-def _started(network: Solver | None, weights: str | None) -> Solver:
+def _started(network: Iterative | None, weights: str | None) -> Iterative:
     if weights is None:
         if network is None:
             raise ValueError("network: give a network, or the weights of one, or both")

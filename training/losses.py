@@ -1,4 +1,4 @@
-"""Losses for rare positives. Both take logits and labels shaped ``(B, 1, T, H, W)``."""
+"""Losses. Those for rare positives take logits and labels shaped ``(B, 1, T, H, W)``."""
 
 import numpy as np
 import torch
@@ -79,3 +79,11 @@ def _pixel_entropy(score: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tenso
         truth,
         counted,
     )
+
+
+class RecoveryLoss(nn.Module):
+    """The mean logarithm of each array's relative error, which rewards every digit alike."""
+
+    def forward(self, found: Tensor, truth: Tensor) -> Tensor:
+        error, size = (x.flatten(1).square().sum(1) + 1e-30 for x in (found - truth, truth))
+        return (error / size).log().mean() / 2

@@ -1,7 +1,9 @@
 """The solvers as networks that learn, and as a layer for other networks."""
 
 from .cur import RobustCURNet
+from .decomposers import RobustPCANet, RobustTensorRingNet
 from .export import export_onnx
+from .format1 import networks as _format1  # noqa: F401  (so that its files open)
 from .layer import LowRankLayer
 from .network import Network
 from .prox import Prox
@@ -13,6 +15,8 @@ __all__ = [
     "Network",
     "Prox",
     "RobustCURNet",
+    "RobustPCANet",
+    "RobustTensorRingNet",
     "TensorRingTVNet",
     "export_onnx",
     "load",

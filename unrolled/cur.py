@@ -1,26 +1,32 @@
 """The robust CUR solvers, unrolled."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Self
 
 import torch
 from torch import Tensor
 
+from ..background.clip import Clip
 from ..background.scene import Estimate, Registered
 from ..blocks import concatenate
+from ..cur.iteration import CURIteration, CURProblem, CURState, Strip
 from ..cur.paper import PaperRobustCUR
 from ..cur.solver import CURModel, RobustCUR
 from ..functional.filters import repeat_up
 from ..fusing import fused
+from ..loop import Convergence
 from ..motion.mosaic import Mosaic
 from ..result import Parts, conceal
 from ..steps import Factors
-from .format1.restraint import restrain_targets
-from .format1.spot_cues import SPAN, SPOT_CUES, SpotContext, SpotCues, spot_detail
-from .format1.tiles import CONTEXT, Tiles, tile_count
+from .cues import squash
 from .network import Network
 from .prox import Prox, trim
 from .saving import Weights, load_shipped, saved_as
+from .spot_cues import SpotContext, SpotCues, prewhiten, spot_detail
+from .spot_prox import SpotProx
+from .tiles import CONTEXT, Tiles, tile_count
+from .trails import SPAN, Trails
 
 
 @saved_as("RobustCURNet.paper")
@@ -40,9 +46,8 @@ class RobustCURNet(Network, RobustCUR):
     Args:
         stages: how many iterations to stack.
         tied: they share their values, which then load into :class:`RobustCUR`.
-        prox: revise the score by a :class:`Prox`, which sees the residual after the merge.
-        restraint: by how many logits the prox must be surer in a scene with clutter, where the
-            classic score is 0. Any restraint also keeps what that score is sure of.
+        prox: add a :class:`SpotProx`. In each stage its mask keeps targets out of the refit, and
+            after the merge it scores the frames.
         coverage: the share of each frame that the prox revises: the tiles where a target is most
             likely. At 1/32 it costs about a third of what it does at 1. A prox that is being
             trained sees whole frames.
@@ -62,19 +67,16 @@ class RobustCURNet(Network, RobustCUR):
         *,
         tied: bool = False,
         prox: bool = False,
-        restraint: float = 0.0,
         coverage: float = 1.0,
         caution: float = 0.0,
         **options: Any,
     ) -> None:
         super().__init__(iterations=stages, **options)
-        self.prox = Prox(SPOT_CUES, (16, 32, 32), factor=2, firm=1.0) if prox else None
+        self.prox: Prox | None = SpotProx() if prox else None
         if not 0 < coverage <= 1:
             raise ValueError(f"coverage: expected above 0 and at most 1, got {coverage}")
-        self.restraint, self.coverage, self.caution = restraint, coverage, caution
-        self.unroll(
-            tied, prox=prox, restraint=restraint, coverage=coverage, caution=caution, **options
-        )
+        self.coverage, self.caution = coverage, caution
+        self.unroll(tied, prox=prox, coverage=coverage, caution=caution, **options)
 
     @classmethod
     def pretrained(cls, weights: Weights = "prox", **options: Any) -> Self:
@@ -86,6 +88,22 @@ class RobustCURNet(Network, RobustCUR):
             options: those that leave the weights as they are, such as ``caution`` or ``align``.
         """
         return load_shipped("cur", weights, options)
+
+    def iterate(
+        self, start: CURState, problem: CURProblem, samples: Clip
+    ) -> tuple[CURState, Convergence]:
+        if not isinstance(prox := self.prox, SpotProx):
+            return super().iterate(start, problem, samples)
+
+        def stage(iteration: CURIteration, state: CURState, _: object) -> CURState:
+            values, weight = problem.frames
+            residual = (values.mT - state.frames.images((-1, 1))[..., 0]) * weight.mT
+            cues = squash(samples.luma(residual.unflatten(3, samples.size)) / 2)
+            score = self.consult(prox.samples, samples.video, cues, 0 * cues, final=False)
+            clear = 1 - score.relu().tanh().flatten(3).mT
+            return iteration(state, problem._replace(frames=Strip(values, weight * clear)))
+
+        return self.loop(start, problem, stage)
 
     def split(
         self, estimate: Estimate, model: CURModel, factors: Factors, reported: slice, past: Any
@@ -105,48 +123,57 @@ class RobustCURNet(Network, RobustCUR):
         detail, present = concatenate(((x, weight.bool()) for x, weight in runs), clip.length)
         places = estimate.poses[..., 2]
         if earlier is not None:
-            kept = max(self.reach, SPAN - clip.length)
+            kept = self.recalled(clip.length)
             detail = torch.cat([earlier[0][:, :, -kept:] / clip.scale, detail], 2)
             places = torch.cat([earlier[1][:, -kept:], places], 1)
-        context = SpotContext.of(
-            detail, None if frames.placement is None else places, frames.moving
-        )
         before = detail.shape[2] - clip.length
+        trace = partial(self.trace, slice(before + reported.start, before + reported.stop))
+        path = None if frames.placement is None else places
+        context = SpotContext.of(detail, path, frames.moving, trace)
         last = slice(max(0, before + reported.stop - SPAN), before + reported.stop)
         earlier = detail[:, :, last] * clip.scale, places[:, last]
         for parts, peaks in classic:
             run = slice(start, start + parts.score.shape[2])
             images = (clip.luma(x) / clip.scale for x in (parts.foreground, parts.background))
             cues = context.cues(slice(before + run.start, before + run.stop), *images)
-            revised = self.consult(cues, parts.score)
+            revised = self.examine(frames.crop(run).clip.video, cues, parts.score)
             score = self.restrain(revised, parts.score, cues, present[:, :, run].to(revised))
             yield parts._replace(score=score), (peaks, earlier)
             start = run.stop
+
+    def recalled(self, length: int) -> int:
+        """How many earlier frames join a step of this length."""
+        return max(SPAN // 2, SPAN - length)
+
+    def trace(self, frames: slice, detail: Tensor) -> Trails:
+        return Trails.of(prewhiten(detail), frames)
 
     @fused
     def detail(self, frames: Registered, mosaic: Mosaic, factors: Factors) -> tuple[Tensor, Tensor]:
         _, residual, weight = self.subtract(frames, frames.view(mosaic), factors)
         return spot_detail(frames.clip.luma(residual)) / frames.clip.scale, weight
 
-    def consult(self, cues: SpotCues, score: Tensor) -> Tensor:
+    def examine(self, video: Tensor, cues: SpotCues, score: Tensor) -> Tensor:
         """The prox's score, or the classic one where the prox does not look."""
         size = score.shape[-2], score.shape[-1]
         if (count := tile_count(size, 1 if self.teaching_prox else self.coverage)) is None:
-            return self.revise(cues, score)
+            return self.revise(video, cues, score)
         tiles = Tiles.choose(cues.promise(score), count, size)
         classic = tiles.cut(score, 1)
-        revised = self.revise(cues.on(tiles), classic, margin=CONTEXT // 2)
+        revised = self.revise_tiles(cues.on(tiles), classic)
         return tiles.add(score, revised - trim(classic, CONTEXT))
 
     @fused
-    def revise(self, cues: SpotCues, score: Tensor, margin: int = 0) -> Tensor:
+    def revise(self, video: Tensor, cues: SpotCues, score: Tensor) -> Tensor:
+        return self.consult(self.prox, video, cues.channels(score), score)
+
+    @fused
+    def revise_tiles(self, cues: SpotCues, score: Tensor) -> Tensor:
         assert self.prox is not None
-        return self.prox(cues.channels(score), score, margin=margin)
+        return self.prox(cues.channels(score), score, margin=CONTEXT // 2)
 
     @fused
     def restrain(self, revised: Tensor, score: Tensor, cues: SpotCues, present: Tensor) -> Tensor:
-        if self.restraint:
-            revised = restrain_targets(revised, score, cues.clutter(), self.restraint)
         if (polarity := self.head.finder.polarity) != "both":
             wrong = cues.lean() * (1 if polarity == "bright" else -1) < 0
             revised = torch.where(repeat_up(wrong, 2, score), revised.minimum(score), revised)

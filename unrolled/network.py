@@ -1,18 +1,33 @@
 """What makes a solver a network."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatch
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from ..solver import Solver
+from torch import Tensor
+
+from ..iterative import Iterative
 from ..values import Positive
 from .prox import Prox
 from .stages import Stages
 
 if TYPE_CHECKING:  # it is mixed into a solver, and uses that
-    _Mixin = Solver
+    _Mixin = Iterative
 else:
     _Mixin = object
+
+
+class Call(NamedTuple):
+    """What a prox was given, and what it made of that."""
+
+    prox: Prox
+    frames: Tensor  # (B, C, K, H, W): of the video, as they came
+    cues: Tensor
+    score: Tensor
+    revised: Tensor
+    final: bool  # if false, the frames are a stage's samples
 
 
 class Network(_Mixin):
@@ -27,15 +42,15 @@ class Network(_Mixin):
     prox: Prox | None
     config: dict[str, Any]
     trained_on: tuple[str, ...] = ()
+    calls: list[Call] | None = None
 
     def unroll(self, tied: bool, **config: Any) -> None:
         """Turn the solver's loop into stages, and free its values."""
         gate_width = config.get("gate_width", 0.0)
         if not 0 <= gate_width < math.inf:
             raise ValueError(f"gate_width: expected 0 or a positive number, got {gate_width}")
-        for name in ("caution", "restraint"):
-            if not math.isfinite(config.get(name, 0)):
-                raise ValueError(f"{name}: expected a finite number, got {config[name]}")
+        if not math.isfinite(config.get("caution", 0)):
+            raise ValueError(f"caution: expected a finite number, got {config['caution']}")
         self.config = {"stages": self.loop.iterations, "tied": tied, **config}
         self.loop = Stages(self.loop, tied)
         for module in self.modules():
@@ -48,6 +63,25 @@ class Network(_Mixin):
         """Whether there is a prox that is free to learn, in training mode."""
         values = () if self.prox is None else self.prox.parameters()
         return self.training and any(value.requires_grad for value in values)
+
+    def consult(
+        self, prox: Prox | None, frames: Tensor, cues: Tensor, score: Tensor, final: bool = True
+    ) -> Tensor:
+        """A prox's score for these frames."""
+        assert prox is not None
+        revised = prox(cues, score)
+        if self.calls is not None:
+            self.calls.append(Call(prox, frames, cues, score, revised, final))
+        return revised
+
+    @contextmanager
+    def watch(self) -> Iterator[list[Call]]:
+        """Gather every use of a prox within this block, for a loss on each."""
+        self.calls = []
+        try:
+            yield self.calls
+        finally:
+            del self.calls
 
     def values(self) -> dict[str, float]:
         """Each λ, step size and penalty, by name. Untied stages are numbered from 0."""

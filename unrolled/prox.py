@@ -1,5 +1,6 @@
 """The learned convolutional prox."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -19,15 +20,17 @@ class Prox(nn.Module):
     Args:
         cues: how many it is given.
         widths: the channels at each resolution, which halves from one to the next.
-        factor: the score's resolution over the cues'.
-        firm: what a score has above this is kept, whatever the gain. Training alone would not
-            keep it, and on scenes unlike those it saw, a solver that is sure is mostly right.
+        factor: the score's resolution over that of the first width.
+        firm: what a score has above this is kept, whatever the gain.
+        stride: the cues' resolution over that of the first width.
     """
 
-    def __init__(self, cues: int, widths: Sequence[int], factor: int, firm: float) -> None:
+    def __init__(
+        self, cues: int, widths: Sequence[int], factor: int, firm: float = math.inf, stride: int = 1
+    ) -> None:
         super().__init__()
-        self.factor, self.firm = factor, firm
-        self.enter = _convolution(cues, widths[0])
+        self.factor, self.firm, self.stride = factor, firm, stride
+        self.enter = _convolution(cues, widths[0], stride)
         self.descend = nn.ModuleList(
             nn.Sequential(_convolution(fine, coarse, stride=2), _convolution(coarse, coarse))
             for fine, coarse in pairwise(widths)
@@ -39,13 +42,13 @@ class Prox(nn.Module):
             nn.init.zeros_(value)
 
     def forward(self, cues: Tensor, score: Tensor, margin: int = 0) -> Tensor:
-        """Cues are ``(B, cues, T, H, W)``, and the score ``(B, 1, T, factor·H, factor·W)``.
+        """Cues are ``(B, cues, T, H, W)``, and the score ``(B, 1, T, kH, kW)``: k is factor/stride.
 
         A ``margin`` of cues, in whole cells of the coarsest level, is only context: it is left off
         the result, and off most of the way up.
         """
-        x = cues.transpose(1, 2).flatten(0, 1).to(self.leave.weight.dtype)
-        levels = [self.enter(x.contiguous(memory_format=torch.channels_last))]
+        x = cues.transpose(1, 2).flatten(0, 1)
+        levels = [self.enter(x.to(self.leave.weight.dtype, memory_format=torch.channels_last))]
         for descend in self.descend:
             levels.append(descend(levels[-1]))
         spare = max(0, margin - 2 ** len(self.descend))

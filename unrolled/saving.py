@@ -17,7 +17,7 @@ from ..files import write_whole
 from .network import Network
 from .settings import FREE_OPTIONS, Settings, build, current_settings
 
-FORMAT = 1
+FORMAT = 2
 KEY = "torch_lrmod"  # under which a file keeps its network's description
 SHIPPED = {path.stem: path for path in Path(__file__).with_name("weights").glob("*.safetensors")}
 
@@ -62,7 +62,8 @@ def save(network: Network, path: str | os.PathLike[str]) -> None:
 
 
 def _settings(network: Network) -> tuple[str, Settings]:
-    name = next(name for name, kind in _NETWORKS.items() if isinstance(network, kind))
+    names = {kind: name for name, kind in _NETWORKS.items()}
+    name = next(names[kind] for kind in type(network).__mro__ if kind in names)
     return name, current_settings(network, _NETWORKS[name])
 
 
@@ -108,7 +109,9 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
         is_later = description["format"] > FORMAT
         if not is_later and not {"config", "network", "trained_on"} <= description.keys():
             raise KeyError("incomplete")
-    except (ValueError, LookupError, TypeError) as error:
+        if description["format"] == 1:
+            _migrate(description)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise ValueError(f"{path}: its description is damaged") from error
     if is_later:
         raise ValueError(
@@ -117,6 +120,17 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
         )
     _check_finite(str(path), tensors)
     return description, tensors
+
+
+def _migrate(description: dict[str, Any]) -> None:
+    """A prox of format 1 has a class of its own. Without a prox, ``restraint`` did nothing."""
+    config = description["config"]
+    if config.get("prox"):
+        description["network"] += ".format1"
+    else:
+        config.pop("restraint", None)
+    if description["network"] == "RobustCURNet.paper" and config.get("threshold") is None:
+        config["threshold"] = config.get("cutoff", 0.15)  # it did not yet follow the residual
 
 
 def _check_finite(source: str, tensors: dict[str, Tensor]) -> None:

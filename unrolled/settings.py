@@ -25,7 +25,7 @@ _ARGUMENTS = {"iterations": "stages"} | {
     name: name
     for name in (*FREE_OPTIONS, "gate_width", "grouping", "projected", "reweighted", "tolerance")
 }
-_NO_SETTINGS = {"checkpointing", "compiler", "config", "trained_on", "training"}
+_NO_SETTINGS = {"calls", "checkpointing", "compiler", "config", "trained_on", "training"}
 
 
 class Settings(NamedTuple):

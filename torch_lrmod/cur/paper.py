@@ -25,6 +25,7 @@ from ..values import Positive, check_count
 from .iteration import CURIteration, CURProblem, CURState, Strip
 
 _BAND = 1 << 13  # pixels to hold in double precision at once
+_DEVIATIONS, _FAINTEST = 6, 0.03  # the paper gives only ROC curves, and no threshold
 
 
 class PaperRobustCUR(Solver):
@@ -39,7 +40,8 @@ class PaperRobustCUR(Solver):
         projected: the paper's projection; if false, the factorised ablation.
         reweighted: the paper's reweighted l1; if false, the plain l1 ablation.
         step: μ.
-        threshold: the mask is where the residual exceeds this. The default is λ, where S ≠ 0.
+        threshold: the mask is where the residual exceeds this. By default that is 6 times its root
+            mean square in each frame, and at least 0.03. At λ it is where S ≠ 0.
         iterations, tolerance, window, features: as for :class:`RobustCUR`.
     """
 
@@ -64,7 +66,8 @@ class PaperRobustCUR(Solver):
         iteration = CURIteration(ReweightedShrink(cutoff, reweighted=reweighted), update)
         self.loop = Loop(iteration, iterations, tolerance)
         self.merge = CURMerge()
-        self.threshold = Positive(cutoff if threshold is None else threshold, "threshold")
+        self.threshold = Positive(_FAINTEST if threshold is None else threshold, "threshold")
+        self.adaptive = threshold is None
 
     def solve(self, frames: Frames, step: Step, memory: Frames | None) -> Iterator[Solution]:
         memory, reported = last_window(frames, step, memory, self.window)
@@ -76,10 +79,11 @@ class PaperRobustCUR(Solver):
             "rank", self.rank, fitting, min(length, area), f"{length} frames of {clip.size}"
         )
         columns = sample_evenly(
-            length, max(rank, round(0.3 * rank * math.log(length))), values.device
+            length, max(rank + 1, round(0.3 * rank * math.log(length))), values.device
         )
-        pixels = sample_scattered(area, max(rank, round(4 * rank * math.log(area))), values.device)
+        pixels = sample_scattered(area, max(rank + 1, round(4 * rank * math.log(area))), values.device)
 
+        rank = min(rank + 1, len(columns), len(pixels))  # the shift to [0, 1] added a constant
         filled = values
         if not clip.whole:
             filled = values.addcmul(1 - weight, weighted_mean(values, weight, 2))
@@ -109,7 +113,11 @@ class PaperRobustCUR(Solver):
         (values, weight), background = clip.read(), factors.images(clip.size)
         residual = values.sub_(background)
         size = clip.luma(residual).abs() if clip.rgb else residual.abs().amax(1, keepdim=True)
-        parts = background, self.shrink(residual), None, (size / self.threshold()).sub_(1)
+        threshold = self.threshold()
+        if self.adaptive:
+            power = weighted_mean(size.square(), weight.expand_as(size), (3, 4))
+            threshold = torch.maximum(threshold, _DEVIATIONS * (power + 1e-12).sqrt())
+        parts = background, self.shrink(residual), None, (size / threshold).sub_(1)
         return restore(clip, Parts(*parts), weight)
 
 

@@ -141,14 +141,20 @@ class RobustCUR(Solver):
         rank = fit_rank("rank", self.rank, default, most, f"{length} frames of {clip.size}")
         rank = min(rank, clip.length, span)
         middle = samples.crop(slice(clip.length // 2, clip.length // 2 + 1)).view(mosaic).images
-        model = self.factorise(*samples.subtract(mosaic), middle, stride, rank)
+        model = self.factorise(clip, *samples.subtract(mosaic), middle, stride, rank)
         if samples.placement is not None:
             return model
         return model._replace(features=self.head.finder.describe(_scored(clip, mosaic.images)))
 
     @fused
     def factorise(
-        self, columns: Tensor, column_weight: Tensor, background: Tensor, stride: int, rank: int
+        self,
+        samples: Clip,
+        columns: Tensor,
+        column_weight: Tensor,
+        background: Tensor,
+        stride: int,
+        rank: int,
     ) -> CURModel:
         """From whole frames with their weight, and from a lattice of their pixels."""
         rows, row_weight = lattice(columns, stride), lattice(column_weight, stride)
@@ -166,12 +172,17 @@ class RobustCUR(Solver):
         )
         first = broad._replace(basis=broad.basis / spread.flatten(3).mT)
         start = CURState(first, first._replace(basis=first.basis.index_select(2, indices)))
-        fitted, convergence = self.loop(start, problem)
+        fitted, convergence = self.iterate(start, problem, samples)
         # Merged for unit coefficients, the fit serves for those of any frame.
         units = torch.eye(rank, dtype=rows.dtype, device=rows.device)
         basis, change = self.merge(fitted.frames, Factors(fitted.pixels.basis, units), indices)
         basis = (change.mT @ basis.mT).mul_(spread.flatten(3)).mT
         return CURModel(basis, fitted.pixels.basis, lattice(spread, stride), None, convergence)
+
+    def iterate(
+        self, start: CURState, problem: CURProblem, samples: Clip
+    ) -> tuple[CURState, Convergence]:
+        return self.loop(start, problem)
 
     @fused
     def coefficients(self, frames: Registered, mosaic: Mosaic, model: CURModel) -> Tensor:

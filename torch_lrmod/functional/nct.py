@@ -1,10 +1,12 @@
 """Non-local coupled tensorisation (NCT): a video as groups of similar patches."""
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from ..blocks import blocks
 from .filters import pad_edges
 
 
@@ -63,20 +65,62 @@ def nct(video: Tensor, groups: PatchGroups) -> Tensor:
     >>> torch.allclose(nct_inverse(nct(video, groups), groups), video)
     True
     """
-    batch = torch.arange(len(video), device=video.device)[:, None, None, None]
-    tubes = video.flatten(3).movedim(3, 1)[..., groups.frames]
-    return tubes[batch, groups.pixels].movedim(4, 2)
+    return _gather(_tubes(video, groups), groups, video.shape[1])
 
 
 def nct_inverse(tensors: Tensor, groups: PatchGroups) -> Tensor:
     """Put each group's voxels back, and average where they overlap."""
-    length, height, width = groups.shape
-    batch, area = len(tensors), height * width
-    starts = area * torch.arange(batch, device=tensors.device)[:, None]
-    pixels = (groups.pixels.flatten(1) + starts).flatten()
-    tubes = _average(tensors.movedim(2, 4).flatten(0, 3).flatten(2), 0, pixels, batch * area)
-    video = _average(tubes, 2, groups.frames.flatten(), length)
-    return video.unflatten(0, (batch, height, width)).permute(0, 3, 4, 1, 2)
+    return _assemble([(tensors, groups)], groups)
+
+
+def nct_map(function: Callable[[Tensor, slice], Tensor], video: Tensor, groups: PatchGroups) -> Tensor:
+    """``nct_inverse(function(nct(video)))``, on a few groups at a time, which it is told of.
+
+    All groups at once would hold the video eight times over.
+    """
+    tubes, total = _tubes(video, groups), groups.pixels.shape[1]
+    group = video.new_empty(()).expand(len(video), 1, 1, groups.pixels[0, 0].numel(), tubes.shape[1])
+    runs = ((run, groups._replace(pixels=groups.pixels[:, run])) for run in blocks(total, group))
+    done = ((function(_gather(tubes, own, video.shape[1]), run), own) for run, own in runs)
+    return _assemble(done, groups)
+
+
+def _tubes(video: Tensor, groups: PatchGroups) -> Tensor:
+    """A row for each pixel of each channel: its values in each cube."""
+    rows = video.flatten(3).mT.reshape(-1, video.shape[2])
+    return rows @ _cubes(groups, video)
+
+
+def _cubes(groups: PatchGroups, like: Tensor) -> Tensor:
+    """``(T, p·h)``: 1 where a frame has that place in a cube."""
+    time = torch.arange(groups.shape[0], device=like.device)
+    return (time[:, None] == groups.frames.flatten()).to(like.dtype)
+
+
+def _rows(groups: PatchGroups, channels: int) -> Tensor:
+    """``(B, groups, C, sk, sk)``: the tubes of each group."""
+    batch, area = len(groups.pixels), groups.shape[1] * groups.shape[2]
+    planes = torch.arange(batch * channels, device=groups.pixels.device)
+    return groups.pixels[:, :, None] + area * planes.view(batch, 1, channels, 1, 1)
+
+
+def _gather(tubes: Tensor, groups: PatchGroups, channels: int) -> Tensor:
+    rows = _rows(groups, channels)
+    return tubes.index_select(0, rows.flatten()).view(*rows.shape, *groups.frames.shape)
+
+
+def _assemble(parts: Iterable[tuple[Tensor, PatchGroups]], groups: PatchGroups) -> Tensor:
+    (length, height, width), total = groups.shape, None
+    for tensors, own in parts:
+        (batch, _, channels), cubes = tensors.shape[:3], _cubes(groups, tensors)
+        tubes = tensors.reshape(-1, cubes.shape[1]) @ (cubes / cubes.sum(1, keepdim=True)).mT
+        total = tubes.new_zeros(batch * channels * height * width, length) if total is None else total
+        total.index_add_(0, _rows(own, channels).flatten(), tubes)
+    assert total is not None
+    rows = _rows(groups, 1).flatten()
+    counts = total.new_zeros(batch * height * width).index_add_(0, rows, total.new_ones(len(rows)))
+    video = total.view(batch, channels, -1, length).mT.contiguous() / counts.view(batch, 1, 1, -1)
+    return video.unflatten(3, (height, width))
 
 
 def _starts(size: int, extent: int, step: int, device: torch.device) -> Tensor:
@@ -85,10 +129,3 @@ def _starts(size: int, extent: int, step: int, device: torch.device) -> Tensor:
 
 def _fits(positions: Tensor, size: int) -> Tensor:
     return (positions[:, 0] >= 0) & (positions[:, -1] < size)
-
-
-def _average(values: Tensor, dim: int, index: Tensor, size: int) -> Tensor:
-    shape = (*values.shape[:dim], size, *values.shape[dim + 1 :])
-    counts = values.new_zeros(size).index_add(0, index, values.new_ones(len(index)))
-    total = values.new_zeros(shape).index_add(dim, index, values)
-    return total / counts.reshape(-1, *[1] * (values.ndim - dim - 1))

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
-from ..functional.nct import PatchGroups, nct, nct_inverse
+from ..blocks import framewise
+from ..functional.nct import PatchGroups, nct_map
 from ..functional.ring import ring_contract
 from ..functional.tv import Dual
 from ..steps import Ring
@@ -78,8 +80,8 @@ class ADMMIteration(nn.Module):
 
         scaled = penalty / problem.unit
         both = (video - background + state.dynamic + state.objects + first - second) / 2
-        moving = self.sparse(both, 2 * scaled)
-        dynamic = self.sparser(moving - state.objects + second, scaled)
+        moving = framewise(self.sparse, both, 2 * scaled)
+        dynamic = framewise(self.sparser, moving - state.objects + second, scaled)
         objects, dual = self.smooth(moving - dynamic + second, state.dual, scaled)
         return ADMMState(
             ring,
@@ -96,11 +98,14 @@ class ADMMIteration(nn.Module):
     def fit(
         self, ring: Ring, video: Tensor, groups: PatchGroups, penalty: Tensor
     ) -> tuple[Ring, Tensor]:
-        tensors = nct(video, groups)
-        batch = tensors.shape[:2]
-        penalty = penalty.view(-1, 1, 1).repeat_interleave(batch[1], 0)
-        ring = self.update(
-            map_tensors(lambda x: x.flatten(0, 1), ring), tensors.flatten(0, 1), penalty
-        )
-        background = nct_inverse(ring_contract(ring.cores).unflatten(0, batch), groups)
-        return map_tensors(lambda x: x.unflatten(0, batch), ring), background
+        rings = []
+
+        def refit(tensors: Tensor, run: slice) -> Tensor:
+            batch, own = tensors.shape[:2], map_tensors(lambda x: x[:, run].flatten(0, 1), ring)
+            each = penalty.view(-1, 1, 1).repeat_interleave(batch[1], 0)
+            own = self.update(own, tensors.flatten(0, 1), each)
+            rings.append(map_tensors(lambda x: x.unflatten(0, batch), own))
+            return ring_contract(own.cores).unflatten(0, batch)
+
+        background = nct_map(refit, video, groups)
+        return map_tensors(lambda *x: torch.cat(x, 1), *rings), background

@@ -25,6 +25,7 @@ class RingModel(NamedTuple):
     unrest: tuple[Tensor, Tensor]  # of this fit and the one before
     cores: Cores
     convergence: Convergence
+    habits: Tensor | None = None  # what a network has learned of each pixel from the samples
 
     @classmethod
     def of(

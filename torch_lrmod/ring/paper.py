@@ -8,7 +8,7 @@ import torch
 
 from ..background.clip import Clip
 from ..frames import Frames
-from ..functional.nct import match_patches, nct
+from ..functional.nct import match_patches
 from ..functional.ring import ring_start
 from ..functional.robust import weighted_mean
 from ..functional.tv import tv_dual
@@ -93,9 +93,11 @@ class PaperTensorRingTV(Solver):
         yield Solution(whole, None, fitted.ring.cores, convergence, memory)
 
     def start(self, problem: ADMMProblem) -> ADMMState:
-        tensors = nct(problem.video.detach(), problem.groups)
-        cores = ring_start(tensors.flatten(0, 1), fit_ranks(self.ranks, _RANKS, tensors.shape[2:]))
-        ring = Ring(tuple(core.unflatten(0, tensors.shape[:2]) for core in cores))
+        pixels, frames, _ = problem.groups
+        sizes = problem.video.shape[1], *pixels.shape[2:], *frames.shape
+        like = problem.video.new_empty(()).expand(pixels.shape[0] * pixels.shape[1], *sizes)
+        cores = ring_start(like, fit_ranks(self.ranks, _RANKS, sizes))
+        ring = Ring(tuple(core.unflatten(0, pixels.shape[:2]) for core in cores))
         zero = torch.zeros_like(problem.video)
         penalty = self.penalty() / _GROWTH + zero[:, :1, :1, :1, :1]
         return ADMMState(ring, problem.video, zero, zero, zero, zero, zero, tv_dual(zero), penalty)

@@ -17,7 +17,10 @@ def check_ranks(ranks: int | Sequence[int] | None, order: int) -> tuple[int, ...
 
 
 def fit_ranks(
-    ranks: Sequence[int] | None, defaults: Sequence[int], sizes: Sequence[int]
+    ranks: Sequence[int] | None,
+    defaults: Sequence[int],
+    sizes: Sequence[int],
+    of: str = "this clip",
 ) -> tuple[int, ...]:
     """Explicit ranks, checked, or the defaults, shrunk to fit. The first mode is the channels.
 
@@ -28,6 +31,6 @@ def fit_ranks(
     most = max(min(math.prod(shape[:k]), math.prod(shape[k:])) for k in range(1, len(shape)))
     wanted = [None] * len(defaults) if ranks is None else ranks
     return tuple(
-        fit_rank("ranks", rank, default, most, f"this clip, whose ring is of size {shape}")
+        fit_rank("ranks", rank, default, most, f"{of}, whose ring is of size {shape}")
         for rank, default in zip(wanted, defaults, strict=True)
     )

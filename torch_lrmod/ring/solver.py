@@ -22,7 +22,7 @@ from ..schedule import Step
 from ..solver import Solution, Solver
 from ..steps import HalfShrink, TRCoreUpdate, TTVShrink
 from ..values import Positive, check_count
-from .iteration import RingIteration, RingProblem
+from .iteration import RingIteration, RingProblem, RingState
 from .light import CELL
 from .model import RingModel
 from .paper import PaperTensorRingTV
@@ -138,9 +138,20 @@ class TensorRingTV(Solver):
         samples = Working.of(estimate.samples, pooled, CELL)
         ranks = fit_ranks(self.ranks, _RANKS, (1, *samples.residual.shape[2:]))
         problem, lamps = RingProblem.of(samples, estimate, first=last is None)
-        fitted, convergence = self.loop(self.stage(0).start(problem, lamps, ranks), problem)
+        start = self.stage(0).start(problem, lamps, ranks)
         settled = 2 * estimate.scene.history.span > self.window
-        return RingModel.of(fitted, convergence, samples, pooled, last if settled else None)
+        return self.iterate(start, problem, estimate.samples, pooled, last if settled else None)
+
+    def iterate(
+        self,
+        start: RingState,
+        problem: RingProblem,
+        samples: Registered,
+        pooled: Pooled,
+        last: RingModel | None,
+    ) -> RingModel:
+        fitted, convergence = self.loop(start, problem)
+        return RingModel.of(fitted, convergence, problem.samples, pooled, last)
 
     def measure(self, frames: Registered, model: RingModel) -> Evidence:
         working = Working.of(frames, model.pooled)

@@ -1,54 +1,81 @@
-# The shipped weights `cur-prox`. LRMOD_DATA is a folder that holds drone/ and daub/.
+# The shipped weights `cur-prox`. LRMOD_DATA is a folder that holds drone/, daub/ and stills/ (IRSTD-1k).
+# Besides the usual validation videos, a few more are withheld, to choose by.
 model:
   network:
     class_path: torch_lrmod.unrolled.RobustCURNet
-    init_args: {stages: 2, prox: true, restraint: 4}
-  frozen: [loop, head]
-  prox_learning_rate: 0.003
+    init_args: {stages: 2, prox: true}
+  learning_rate: 0.004
+  prox_learning_rate: 0.004
+  weight_decay: 0.05
+  stage_weight: 0.3
+  muon: true
 trainer:
-  max_epochs: 30
-  check_val_every_n_epoch: 30
+  max_epochs: 32
+  limit_val_batches: 0
   log_every_n_steps: 100
   precision: bf16-mixed # on a CPU without bfloat16, 32-true is faster
 data:
   class_path: torch_lrmod.training.data.Patches
   init_args:
     side: 32
-    per_clip: 48
-    fresh: 80
-    keep: 15
-    steps: 1500
+    per_clip: 54
+    fresh: 100
+    keep: 14
+    steps: 1600
+    whole: 8
     batch_size: 48
-    carry: 0.15
+    carry: 0.2
     source:
       class_path: torch_lrmod.training.data.Mixture
       init_args:
-        shares: [7, 4, 4, 2]
+        shares: [3.4, 1]
         parts:
           - class_path: torch_lrmod.training.data.Simulated
             init_args:
-              sampling: {length: 56, size: [128, 128]}
+              sampling: {length: 64, size: [112, 128]}
+              real: 0.33
+              paste: 0.35
               simulator:
                 task: targets
-                snr: [1.5, 60]
+                snr: [1.5, 80]
                 impulses: 0.03
-                pan: 0.45
-                compression: 0.3
-                backgrounds:
-                  - $LRMOD_DATA/daub/data6
-                  - $LRMOD_DATA/daub/data16
-                  - $LRMOD_DATA/drone/IR_AIRPLANE_053.mp4
-                  - $LRMOD_DATA/drone/IR_BIRD_024.mp4
-                  - $LRMOD_DATA/drone/IR_BIRD_035.mp4
-                  - $LRMOD_DATA/drone/IR_BIRD_046.mp4
-                  - $LRMOD_DATA/drone/IR_HELICOPTER_015.mp4
+                pan: 0.35
+                foliage: 0.22
+                compression: 0.35
+                h264: 0.75
+                blank: 0.14
+                lamps: 0.15
+                fog: 0
+                dusk: 0
+                material:
+                  class_path: torch_lrmod.training.data.RealMaterial
+                  init_args:
+                    stills:
+                      - &irstd
+                        class_path: torch_lrmod.training.data.IRSTD1k
+                        init_args: {root: $LRMOD_DATA/stills}
+                      - &daub
+                        class_path: torch_lrmod.training.data.DAUB
+                        init_args:
+                          root: $LRMOD_DATA/daub
+                          sampling: {length: 60, size: [208, 208], in_memory: true}
+                    things: [*irstd]
+              footage:
+                class_path: torch_lrmod.training.data.Mixture
+                init_args:
+                  shares: [3, 1]
+                  parts:
+                    - class_path: torch_lrmod.training.data.Drone
+                      init_args:
+                        root: $LRMOD_DATA/drone
+                        sampling: {length: 64, size: [224, 256], in_memory: true}
+                        val:
+                          [
+                            IR_AIRPLANE_019, IR_AIRPLANE_040, IR_AIRPLANE_044, IR_AIRPLANE_050,
+                            IR_BIRD_002, IR_BIRD_014, IR_BIRD_018, IR_DRONE_021, IR_DRONE_059,
+                            IR_HELICOPTER_032,
+                            IR_AIRPLANE_035, IR_BIRD_007, IR_BIRD_049, IR_HELICOPTER_049,
+                          ]
+                    - *daub
           - class_path: torch_lrmod.training.data.DimTargets
-            init_args: {scenes: 0, sampling: {length: 90, size: [128, 128]}}
-          - class_path: torch_lrmod.training.data.Drone
-            init_args:
-              root: $LRMOD_DATA/drone
-              sampling: {length: 80, size: [256, 256], paste: 0.3}
-          - class_path: torch_lrmod.training.data.DAUB
-            init_args:
-              root: $LRMOD_DATA/daub
-              sampling: {length: 70, size: [240, 240], paste: 0.4}
+            init_args: {scenes: 0, sampling: {length: 112, size: [96, 112]}}

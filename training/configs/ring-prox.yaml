@@ -1,54 +1,86 @@
-# The shipped weights `ring-prox`. LRMOD_DATA is a folder that holds cdnet/, ucsd/ and sbi/.
+# The shipped weights `ring-prox`. LRMOD_DATA is a folder that holds cdnet/, ucsd/, sbi/, davis/
+# and backgrounds/ (videos in which nothing is foreground).
+# Besides the usual validation videos, a few more are withheld, to choose by.
 model:
   network:
     class_path: torch_lrmod.unrolled.TensorRingTVNet
-    init_args: {stages: 3, gate_width: 0.1, prox: true, restraint: 0.375}
-  weights: ring-scalars
-  frozen: [loop, head]
-  prox_learning_rate: 0.003
-  weight_decay: 0.1
+    init_args: {stages: 3, gate_width: 0.1, prox: true}
+  learning_rate: 0.008
+  prox_learning_rate: 0.004
+  weight_decay: 0.05
+  stage_weight: 0.5
+  muon: true
 trainer:
-  max_epochs: 10
-  check_val_every_n_epoch: 10
+  max_epochs: 48
+  limit_val_batches: 0
   log_every_n_steps: 100
   precision: bf16-mixed # on a CPU without bfloat16, 32-true is faster
 data:
   class_path: torch_lrmod.training.data.Patches
   init_args:
-    side: 56
-    per_clip: 20
-    fresh: 200
+    side: 96
+    per_clip: 9
+    fresh: 120
     keep: 12
-    steps: 800
-    batch_size: 24
-    carry: 0.4
+    steps: 1500
+    whole: 5
+    batch_size: 16
+    carry: 0.45
     source:
-      class_path: torch_lrmod.training.data.Mixture
+      class_path: torch_lrmod.training.data.Simulated
       init_args:
-        shares: [14, 2, 2.5, 1.3]
-        parts:
-          - class_path: torch_lrmod.training.data.Simulated
+        sampling: {length: 54, size: [128, 160]}
+        real: 0.36
+        paste: 0.45
+        simulator:
+          task: objects
+          noise: [0.002, 0.025]
+          speed: [0.15, 6]
+          stopping: 0.35
+          pan: 0.2
+          jitter: 0.18
+          water: 0.25
+          filmed: 0.16
+          foliage: 0.22
+          clouds: 0.12
+          smoke: 0.06
+          snow: 0.07
+          lamps: 0.2
+          fixed_pattern: 0.12
+          impulses: 0.02
+          material:
+            class_path: torch_lrmod.training.data.RealMaterial
             init_args:
-              sampling: {length: 40, size: [136, 168]}
-              simulator:
-                task: objects
-                backgrounds:
-                  - $LRMOD_DATA/cdnet/baseline/highway
-                  - $LRMOD_DATA/cdnet/dynamicBackground/canoe
-                  - $LRMOD_DATA/sbi/CAVIAR2
-                  - $LRMOD_DATA/sbi/IBMtest2
-                  - $LRMOD_DATA/ucsd/freeway/in
-                  - $LRMOD_DATA/daub/data6
-                  - $LRMOD_DATA/daub/data16
-          - class_path: torch_lrmod.training.data.CDnet
-            init_args:
-              root: $LRMOD_DATA/cdnet
-              sampling: {length: 48, size: [200, 240], paste: 0.4}
-          - class_path: torch_lrmod.training.data.UCSD
-            init_args:
-              root: $LRMOD_DATA/ucsd
-              sampling: {length: 40, size: [180, 260], paste: 0.6}
-          - class_path: torch_lrmod.training.data.SBI
-            init_args:
-              root: $LRMOD_DATA/sbi
-              sampling: {length: 48, size: [200, 240], paste: 0.5}
+              stills:
+                - &davis
+                  class_path: torch_lrmod.training.data.DAVIS
+                  init_args:
+                    root: $LRMOD_DATA/davis
+                    val: [car-shadow, dog, kite-walk, rollerblade]
+                    sampling: {length: 40, size: [200, 280], scale: [0.45, 1], in_memory: true}
+                - &cdnet
+                  class_path: torch_lrmod.training.data.CDnet
+                  init_args:
+                    root: $LRMOD_DATA/cdnet
+                    sampling: {length: 54, size: [200, 240], scale: [0.4, 1.3], in_memory: true}
+                - &sbi
+                  class_path: torch_lrmod.training.data.SBI
+                  init_args:
+                    root: $LRMOD_DATA/sbi
+                    val: [Board, IBMtest2]
+                    sampling: {length: 54, size: [200, 240], scale: [0.4, 1.3], in_memory: true}
+                - &ucsd
+                  class_path: torch_lrmod.training.data.UCSD
+                  init_args:
+                    root: $LRMOD_DATA/ucsd
+                    val: [boats, jump, ocean, peds, skiing, surfers]
+                    sampling: {length: 44, size: [200, 260], scale: [0.55, 1.4], in_memory: true}
+              clips:
+                - class_path: torch_lrmod.training.data.OwnFootage
+                  init_args: {root: $LRMOD_DATA/backgrounds, task: objects}
+              things: [*davis]
+        footage:
+          class_path: torch_lrmod.training.data.Mixture
+          init_args:
+            shares: [4, 2, 1.6, 2.4]
+            parts: [*davis, *cdnet, *sbi, *ucsd]

@@ -74,7 +74,7 @@ class VideoData(LightningDataModule):
         for recording in self.recordings("train") if workers else ():
             recording.footage.count()  # here once, and not in each worker in each epoch
         return DataLoader(
-            _Numbered(self.numbered_clip),
+            Numbered(self.numbered_clip),
             batch_size,
             sampler=numbers,
             num_workers=workers,
@@ -177,7 +177,7 @@ class EpochNumbers:
         return (number * self.processes + self.rank for number in own)
 
 
-class _Numbered(Dataset[Any]):
+class Numbered(Dataset[Any]):
     def __init__(self, make: Callable[[int], Any]) -> None:
         self.make = make
 
@@ -189,7 +189,7 @@ def share_out(recordings: Sequence[Recording], rank: int, processes: int) -> Dat
     """This process's labelled videos, each in a list. Empty lists make the shares equally long."""
     labelled = [recording for recording in recordings if recording.is_labelled]
     turns = [labelled[at + rank : at + rank + 1] for at in range(0, len(labelled), processes)]
-    turn = _Numbered(partial(list.__getitem__, turns))
+    turn = Numbered(partial(list.__getitem__, turns))
     return DataLoader(turn, None, sampler=range(len(turns)), collate_fn=list)
 
 

@@ -33,6 +33,7 @@ class SBI(Folder):
     """Scene Background Initialisation, with masks: ``<video>/{input, groundtruth}``."""
 
     task = "objects"
+    default_val = ("Board",)
 
     def find(self) -> list[Recording]:
         return [_recording("sbi", frames) for frames in find(self.root, "*/input")]

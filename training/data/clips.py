@@ -32,6 +32,8 @@ class Sampling:
             always gets them.
         workers: processes that read clips beside the one that trains. By default a GPU gets the
             spare cores, and a CPU none.
+        scale: the range by which frames of objects are resized.
+        in_memory: decode each video once, and keep it.
     """
 
     length: int = 40
@@ -41,6 +43,8 @@ class Sampling:
     augment: bool = True
     paste: float = 0.0
     workers: int | None = None
+    scale: tuple[float, float] = (0.55, 1.4)
+    in_memory: bool = False
 
     def __post_init__(self) -> None:
         check_count("length", self.length, least=FEWEST_FRAMES)
@@ -55,10 +59,13 @@ def draw_clip(recording: Recording, sampling: Sampling) -> Example:
     span = min(step * sampling.length, recording.length)
     middle = pick(list(recording.masks) or range(recording.length))
     start = max(0, min(middle - step * whole(0, sampling.length - 1), recording.length - span))
-    video, labels, _ = recording.read(range(start, start + span, step))
+    if sampling.in_memory:
+        video, labels = (x[:, :, start : start + span : step] for x in recording.whole[:2])
+    else:
+        video, labels, _ = recording.read(range(start, start + span, step))
     example = Example(unit_range(video), labels)
     if sampling.augment:
-        example = _augmented(example, recording.task)
+        example = _augmented(example, recording.task, sampling.scale)
     size = [min(*sides) for sides in zip(sampling.size, example.video.shape[-2:], strict=True)]
     example = _transformed(example, v2.RandomCrop(size))
     if not recording.is_labelled or chance(sampling.paste):
@@ -80,12 +87,12 @@ def collate(examples: Sequence[Example]) -> Example:
     )
 
 
-def _augmented(example: Example, task: Task) -> Example:
+def _augmented(example: Example, task: Task, scale: tuple[float, float]) -> Example:
     transforms = [v2.RandomHorizontalFlip()]
     if task == "targets":  # resampling would change their size and their noise
         transforms += [v2.RandomVerticalFlip(0.2), v2.RandomInvert(0.3)]
     else:
-        side = round(min(example.video.shape[-2:]) * log_uniform(0.55, 1.4))
+        side = round(min(example.video.shape[-2:]) * log_uniform(*scale))
         transforms += [v2.Resize(side), v2.RandomInvert(0.1)]
         if example.video.shape[1] == 3:
             transforms += [v2.RandomGrayscale(0.3), v2.RandomChannelPermutation()]

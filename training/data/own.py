@@ -53,7 +53,7 @@ class OwnFootage(Folder):
             return Recording(f"{prefix}/{path.stem}", self.task, path)
         recording = Recording(f"{prefix}/{path.name}", self.task, _source(path))
         if (masks := child(path, "masks")).is_dir():
-            recording.masks = pair_masks(frame_files(masks), recording.files, recording.length)
+            masked(recording, masks)
         tables = [x for name in ("boxes.csv", "points.csv") if (x := child(path, name)).exists()]
         if self.task == "objects" and tables and not recording.masks:
             raise ValueError(f"{tables[0]}: it can label small targets, but objects need masks/")
@@ -62,6 +62,12 @@ class OwnFootage(Folder):
         elif self.task == "targets" and recording.masks:
             recording.find_boxes = partial(_boxes_of_masks, dict(recording.masks))
         return recording
+
+
+def masked(recording: Recording, folder: Path) -> Recording:
+    """Give a recording the masks in this folder."""
+    recording.masks = pair_masks(frame_files(folder), recording.files, recording.length)
+    return recording
 
 
 def _is_video(path: Path) -> bool:

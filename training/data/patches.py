@@ -11,12 +11,13 @@ from torch.utils.data import DataLoader
 
 from ...functional.filters import max_pool
 from ...trees import map_tensors
-from ...unrolled import Network
+from ...unrolled.network import Call
 from ..labels import Example, Label
-from ..simulator.draws import chance, seeded, whole
+from ..simulator.draws import chance, pick, seeded, whole
+from ..supervision import labels_for
 from .base import VideoData, place_of
 
-_CELL = 4  # of the grid on which patches are placed
+_CELL = 8  # of the grid on which patches are placed
 
 
 class Patch(NamedTuple):
@@ -24,24 +25,25 @@ class Patch(NamedTuple):
 
     cues: Tensor  # (B, cues, 1, S, S)
     score: Tensor  # before the prox
-    labels: Tensor  # (B, 1, 1, 2S, 2S)
+    labels: Tensor  # like the score
 
 
 class Patches(LightningDataModule):
     """What the prox is given on another data module's clips, kept and used many times over.
 
-    Only the prox learns, and on its own output, before any restraint or caution.
-    A step then costs far less than solving a clip does, and a batch mixes
-    many scenes. A third of the patches are on things, a third where the network is wrong at the
-    time, and a third anywhere.
+    A step on those costs far less than solving a clip does, and a batch mixes many scenes. They
+    come from every stage, and from the network as it is at the time. A third are on things, a third
+    where it is wrong, and a third anywhere.
 
     Args:
-        side: of a patch, in the prox's cells.
+        side: of a patch, in the prox's cues. From smaller frames it is two thirds of that.
         per_clip: patches taken from a clip of 1,000,000 pixels. It grows as the square root.
         fresh: new clips for each epoch.
         keep: for how many epochs they are used.
-        steps: in an epoch.
-        carry: the chance that a clip is solved in two halves, the second from the first's state.
+        steps: on patches, in an epoch.
+        carry: the chance that a clip is solved in two calls. The others are cut short at random.
+        whole: further steps in an epoch, each on a whole clip and through the whole network. Only
+            these teach λ and the step sizes.
     """
 
     def __init__(
@@ -54,11 +56,12 @@ class Patches(LightningDataModule):
         steps: int = 1000,
         batch_size: int = 32,
         carry: float = 0.3,
+        whole: int = 0,
     ) -> None:
         super().__init__()
         self.source, self.task, self.side, self.per_clip = source, source.task, side, per_clip
         self.fresh, self.keep, self.steps, self.batch_size = fresh, keep, steps, batch_size
-        self.carry = carry
+        self.carry, self.whole = carry, whole
         self.pool: dict[int, list[Patch]] = {}
 
     def trained_on(self) -> list[str]:
@@ -71,40 +74,67 @@ class Patches(LightningDataModule):
         self.source.trainer = self.trainer
         return self.source.val_dataloader()
 
-    def batches(self) -> Iterator[Patch]:
+    def batches(self) -> Iterator[Patch | Example]:
         assert self.trainer is not None
-        self.source.trainer = self.trainer
-        epoch, (rank, processes) = self.trainer.current_epoch, place_of(self)
+        self.source.trainer, epoch = self.trainer, self.trainer.current_epoch
         kept = range(max(0, epoch + 1 - self.keep), epoch + 1)
         self.pool = {age: self.pool[age] for age in kept if age in self.pool}
         for age in kept:
             if age not in self.pool:
-                own = range(age * self.fresh, (age + 1) * self.fresh)
-                numbers = [k * processes + rank for k in own]
+                numbers = self._numbers(age)[: self.fresh]
                 clips = zip(numbers, self.source.loader(numbers, 1), strict=True)
                 self.pool[age] = [patch for clip in clips for patch in self._cut(*clip)]
-        patches = [patch for age in kept for patch in self.pool[age]]
-        with seeded(self.source.seed, epoch, rank, 2):
-            order = torch.randint(len(patches), (self.steps, self.batch_size)).tolist()
-        for chosen in order:
-            yield map_tensors(lambda *x: torch.cat(x), *(patches[k] for k in chosen))
+        whole_clips = iter(self.source.loader(self._numbers(epoch)[self.fresh :], 1))
+        for step, chosen in enumerate(self._draw(epoch)):
+            yield map_tensors(lambda *x: torch.cat(x), *chosen)
+            due = (step + 1) * self.whole // self.steps - step * self.whole // self.steps
+            yield from (next(whole_clips) for _ in range(due))
 
-    def _cut(self, number: int, example: Example) -> Iterator[Patch]:
+    def _numbers(self, epoch: int) -> list[int]:
+        (rank, processes), count = place_of(self), self.fresh + self.whole
+        return [k * processes + rank for k in range(epoch * count, (epoch + 1) * count)]
+
+    def _draw(self, epoch: int) -> list[list[Patch]]:
+        """An epoch's batches, each of one size."""
+        patches = [patch for age in sorted(self.pool) for patch in self.pool[age]]
+        sizes = {patch.cues.shape for patch in patches}
+        alike = {size: [patch for patch in patches if patch.cues.shape == size] for size in sizes}
+        with seeded(self.source.seed, epoch, place_of(self)[0], 2):
+            groups = [alike[pick(patches).cues.shape] for _ in range(self.steps)]
+            order = [torch.randint(len(group), (self.batch_size,)).tolist() for group in groups]
+        return [[group[k] for k in chosen] for group, chosen in zip(groups, order, strict=True)]
+
+    def _cut(self, number: int, example: Example) -> list[Patch]:
         assert self.trainer is not None
         module: Any = self.trainer.lightning_module
+        example = map_tensors(lambda x: x.to(module.device), example)
         with seeded(self.source.seed, number, 3):
-            cues, score, revised = _witness(module.network, example, module.device, self.carry)
-            size = [2 * side for side in cues.shape[-2:]]
-            labels = _doubled(example.labels, size)
-            count = round(self.per_clip * (example.labels.numel() / 1e6) ** 0.5)
-            places = _places(labels, _doubled(revised, size), max(3, count), self.side)
-        factor = module.network.prox.factor
-        for t, y, x in places:
-            yield Patch(
-                _piece(cues, t, y, x, self.side, 0).half(),
-                _piece(score, t, factor * y, factor * x, factor * self.side, 0).half(),
-                _piece(labels, t, 2 * y, 2 * x, 2 * self.side, Label.IGNORED),
-            )
+            calls = _witness(module.network, example.video, self.carry)
+            count = max(3, round(self.per_clip * (example.labels.numel() / 1e6) ** 0.5))
+            patches = self._from([call for call in calls if call.final], example, count)
+            if stages := [call for call in calls if not call.final]:
+                patches += self._from(stages, example, max(3, count // 3))
+        return patches
+
+    def _from(self, calls: list[Call], example: Example, count: int) -> list[Patch]:
+        labels = torch.cat([labels_for(call, example) for call in calls], 2).cpu()
+        revised = torch.cat([call.revised for call in calls], 2).cpu()
+        frames = [
+            pair
+            for x in calls
+            for pair in zip(x.cues.split(1, 2), x.score.split(1, 2), strict=True)
+        ]
+        size, ratio = calls[0].cues.shape[-2:], calls[0].prox.factor // calls[0].prox.stride
+        side = self.side if 6 * min(size) >= 5 * self.side else 2 * self.side // 3
+        patches = []
+        for t, y, x in _places(labels, revised, count, ratio * side):
+            (cues, score), y, x = frames[t], y // ratio, x // ratio
+            window = ratio * y, ratio * x, ratio * side
+            score = _piece(score.clamp(-1e4, 1e4), *window, 0).half()
+            truth = _piece(labels[:, :, t : t + 1], *window, Label.IGNORED)
+            cues = _piece(cues, y, x, side, 0).half()
+            patches.append(Patch(cues.to(memory_format=torch.channels_last_3d), score, truth))
+        return patches
 
 
 class _Batches:
@@ -112,45 +142,41 @@ class _Batches:
         self.patches = patches
 
     def __len__(self) -> int:
-        return self.patches.steps
+        return self.patches.steps + self.patches.whole
 
-    def __iter__(self) -> Iterator[Patch]:
+    def __iter__(self) -> Iterator[Patch | Example]:
         return self.patches.batches()
 
 
 @torch.no_grad()
-def _witness(
-    network: Network, example: Example, device: torch.device, carry: float
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The prox's cues, and the score before and after it, for every frame."""
+def _witness(network: Any, video: Tensor, carry: float) -> list[Call]:
+    """Every use of the prox on a clip."""
     if network.prox is None:
         raise ValueError("Patches trains a prox, but the network has none; set prox: true")
     if not network.teaching_prox:
         raise ValueError("Patches trains a prox, but the network's is frozen")
-    calls: list[tuple[Tensor, Tensor, Tensor]] = []
-    video, state = example.video.to(device), None
-    halves = video.chunk(2, 2) if video.shape[2] >= 16 and chance(carry) else [video]
-    with network.prox.register_forward_hook(lambda _, given, out: calls.append((*given, out))):
-        for half in halves:
-            state = network(half, state=state).state
-    cues, score, revised = map_tensors(lambda *x: torch.cat(x, 2).cpu(), *calls)
-    return cues, score.clamp(-1e4, 1e4), revised
-
-
-def _doubled(x: Tensor, size: list[int]) -> Tensor:
-    """At twice the cues' resolution, which it mostly has but for an odd row or column."""
-    rows, columns = (full - own for full, own in zip(size, x.shape[-2:], strict=True))
-    if 0 <= rows <= 1 and 0 <= columns <= 1:
-        return F.pad(x[0], (0, columns, 0, rows), mode="replicate")[None]
-    return F.interpolate(x[0], size, mode="nearest-exact")[None]
+    length, window, state = video.shape[2], network.window, None
+    pieces = [video[:, :, : max(8, whole(length // 3, length + length // 4))]]
+    if length >= 16 and chance(carry):
+        if chance(0.7):  # the second fit has samples of its own alone, as in a long video
+            pieces, network.window = list(video.chunk(2, 2)), min(window, -(-length // 2))
+        else:  # the last frames are too few for a fit, as on a live camera
+            pieces = list(video.tensor_split([2 * length // 3], 2))
+    try:
+        with network.watch() as calls:
+            for piece in pieces:
+                state = network(piece, state=state).state
+    finally:
+        network.window = window
+    return [call for call in calls if call.prox is network.prox]
 
 
 def _places(labels: Tensor, score: Tensor, count: int, side: int) -> list[tuple[int, int, int]]:
-    """The frame, top and left of each patch, in cells."""
+    """The frame, top and left of each patch."""
     things = (labels == Label.OBJECT) | (labels == Label.BOX)
     alarms = score.sigmoid() * (labels == Label.BACKGROUND)
     counted, things, alarms, found = (
-        max_pool(x[0, 0], 2 * _CELL).float()
+        max_pool(x[0, 0], _CELL).float()
         for x in ((labels != Label.IGNORED).byte(), things.byte(), alarms, score.sigmoid() * things)
     )
     places = []
@@ -159,11 +185,11 @@ def _places(labels: Tensor, score: Tensor, count: int, side: int) -> list[tuple[
         places += torch.stack(torch.unravel_index(chosen, weights.shape), 1).tolist()
 
     def start(cell: int, extent: int) -> int:
-        return max(0, min(_CELL * cell - whole(side // 5, 4 * side // 5), extent // 2 - side))
+        return max(0, min(_CELL * cell - whole(side // 5, 4 * side // 5), extent - side))
 
     return [(t, start(y, labels.shape[3]), start(x, labels.shape[4])) for t, y, x in places]
 
 
-def _piece(x: Tensor, t: int, top: int, left: int, side: int, fill: float) -> Tensor:
-    piece = x[:, :, t : t + 1, top : top + side, left : left + side]
+def _piece(x: Tensor, top: int, left: int, side: int, fill: float) -> Tensor:
+    piece = x[..., top : top + side, left : left + side].cpu()
     return F.pad(piece, (0, side - piece.shape[-1], 0, side - piece.shape[-2]), value=fill)

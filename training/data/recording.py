@@ -83,6 +83,11 @@ class Recording:
         video = as_clip(list(islice(decoded, 0, frames.stop - frames.start, frames.step)))
         return Example(video, self.labels(frames, (video.shape[3], video.shape[4])))
 
+    @cached_property
+    def whole(self) -> Example:
+        """All of it, kept in memory."""
+        return self.read(range(self.length))
+
     def labels(self, frames: range, size: tuple[int, int]) -> Tensor:
         """``(1, 1, T, H, W)``."""
         blank = Label.IGNORED if self.masks else Label.BACKGROUND

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..labels import Example
 from ..simulator import DIM_TARGETS, Simulator
+from ..simulator.draws import chance
 from .base import Split, VideoData
 from .clips import Sampling
 from .infrared import NUDT_GUARD
@@ -20,25 +21,41 @@ class Simulated(VideoData):
 
     Args:
         scenes: how many validate.
+        footage: real clips to draw too, under the simulator's lamps and fog. It validates as well.
+        real: the share of those.
+        paste: the chance that the simulator adds its things to one.
     """
 
     name = "simulated"
 
     def __init__(
-        self, simulator: Simulator, sampling: Sampling | None = None, scenes: int = 0
+        self,
+        simulator: Simulator,
+        sampling: Sampling | None = None,
+        scenes: int = 0,
+        footage: VideoData | None = None,
+        real: float = 0.4,
+        paste: float = 0.5,
     ) -> None:
         super().__init__(sampling)
         self.simulator, self.task, self.scenes = simulator, simulator.task, scenes
+        self.footage, self.real, self.paste = footage, real, paste
+        if footage is not None and footage.task != self.task:
+            raise ValueError(f"footage: expected a set of {self.task}, got one of {footage.task}")
 
     def draw(self) -> Example:
-        return self.simulator.draw(self.sampling.length, self.sampling.size)
+        if self.footage is None or not chance(self.real):
+            return self.simulator.draw(self.sampling.length, self.sampling.size)
+        clip = self.footage.draw()
+        return self.simulator.disturb(self.simulator.paste(clip) if chance(self.paste) else clip)
 
     def trained_on(self) -> list[str]:
-        return [f"simulated {self.task}"]
+        real = [] if self.footage is None else self.footage.trained_on()
+        return [f"simulated {self.task}", *self.simulator.material.trained_on(), *real]
 
     def recordings(self, split: Split) -> list[Recording]:
         draw = partial(_scene, self.simulator, self.sampling.length, self.sampling.size)
-        return [
+        return ([] if self.footage is None else self.footage.recordings(split)) + [
             _Scene(f"{self.name}/{k}", self.task, Path(), guard=NUDT_GUARD, draw=partial(draw, k))
             for k in range(0 if split == "train" else self.scenes)
         ]

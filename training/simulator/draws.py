@@ -39,6 +39,11 @@ def chance(probability: float) -> bool:
     return uniform(0, 1) < probability
 
 
+def happens(probability: float) -> bool:
+    """As :func:`chance`, but 0 takes no draw. So a new option leaves old scenes as they were."""
+    return probability > 0 and chance(probability)
+
+
 def pick(items: Sequence[Item]) -> Item:
     return items[whole(0, len(items) - 1)]
 

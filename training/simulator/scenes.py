@@ -1,7 +1,7 @@
 """Whole scenes."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
@@ -10,12 +10,13 @@ from torch import Tensor
 
 from ...io.read import as_clip, open_footage
 from ..labels import Example, Label, Task
-from . import sensor, textures, weather
+from . import light, sensor, textures, weather
 from .camera import Camera, look
-from .draws import chance, log_uniform, pick, seeded, uniform, whole
+from .draws import chance, happens, log_uniform, pick, seeded, uniform, whole
+from .material import Material
 from .objects import add_object
-from .targets import add_target
-from .things import route
+from .targets import add_target, block
+from .things import Route, route, sojourn
 
 Range = tuple[float, float]
 
@@ -29,7 +30,7 @@ class Simulator:
 
     Args:
         task: small ``"targets"`` in grey, or ``"objects"`` in grey or colour.
-        backgrounds: images, or footage, to set half of the scenes in. The others are generated.
+        backgrounds: images, or footage, to set most of the scenes in. The others are generated.
         count: the fewest and the most things in a scene.
         snr: a target's peak over the noise's standard deviation. It is at least 7 in a scene with
             a pan, foliage, impulses, defects or compression.
@@ -38,6 +39,11 @@ class Simulator:
         speed: of things, in pixels a frame.
         noise: its standard deviation, where the scene spans about 1.
         shake: of a camera that jitters, in pixels.
+        h264: that compression is by H.264, and not by JPEG.
+        filmed: that a real dynamic background is shown, if the material has any.
+        blank: that the background is nearly or wholly flat.
+        hard: that a target has hard edges. It may be a single pixel.
+        material: real backgrounds and things to build scenes from, beside the generated ones.
 
     >>> Simulator("targets")(length=20, size=(64, 80), seed=3).video.shape
     torch.Size([1, 1, 20, 64, 80])
@@ -48,7 +54,7 @@ class Simulator:
     count: tuple[int, int] = (1, 4)
     snr: Range = (1.0, 40.0)
     width: Range = (0.45, 4.0)
-    radius: Range = (0.04, 0.5)
+    radius: Range = (0.04, 0.6)
     speed: Range = (0.15, 7.0)
     noise: Range = (0.002, 0.04)
     shake: Range = (0.3, 5.0)
@@ -68,6 +74,18 @@ class Simulator:
     noiseless: float = 0.03
     impulses: float = 0.08
     compression: float = 0.5
+    h264: float = 0.5
+    lamps: float = 0.25
+    fog: float = 0.08
+    dusk: float = 0.08
+    thermal: float = 0.15
+    parallax: float = 0.3
+    filmed: float = 0.25
+    blank: float = 0.04
+    overlay: float = 0.06
+    hard: float = 0.2
+    swarm: float = 0.08
+    material: Material = field(default_factory=Material)
 
     def __call__(self, length: int, size: tuple[int, int], seed: int = 0) -> Example:
         with seeded(seed):
@@ -80,18 +98,22 @@ class Simulator:
         camera = Camera.draw(length, size, pan, log_uniform(*self.shake) * chance(self.jitter))
         afloat = objects and chance(self.water)  # a glint is no different from a small target
         windy, speckled, compressed = map(chance, (self.foliage, self.impulses, self.compression))
-        video = self._background(camera, 3 if objects and chance(0.6) else 1, windy, afloat)
+        thermal = objects and chance(self.thermal)
+        channels = 3 if objects and not thermal and chance(0.7) else 1
+        video = self._background(camera, channels, windy, afloat)
         labels = torch.full((length, *size), Label.BACKGROUND, dtype=torch.uint8)
         noise, boxes = log_uniform(*self.noise), None
         if objects:
-            self._add_objects(video, labels, camera, afloat)
+            self._add_objects(video, labels, camera, afloat, thermal)
             video = weather.snow(video) if chance(self.snow) else video
-            video = sensor.smear(video, camera.poses[..., 2])
+            video = sensor.smear(self._lit(video, camera), camera.poses[..., 2])
+            video = sensor.defocus(video) if thermal else video
         else:
             # To label what clutter or a codec has wiped out would teach a network to guess.
             faulty = chance(self.defects)
             least = _PLAIN_SNR if pan or windy or speckled or compressed or faulty else 0
             noise = max(noise, 0.006) if compressed else noise
+            video = self._lit(video, camera)
             boxes = self._add_targets(video, labels, camera, noise, least)
             video = sensor.add_defects(video, noise) if faulty else video
             video = sensor.sharpen(video) if least and chance(0.3) else video
@@ -102,15 +124,17 @@ class Simulator:
             video = sensor.add_fixed_pattern(video, noise * log_uniform(0.2, 1.5))
         video = video if chance(self.noiseless) else sensor.add_noise(video, noise)
         video = sensor.add_impulses(video) if speckled else video
-        video = sensor.compress(video) if compressed else video
+        video = sensor.add_overlay(video, labels) if happens(self.overlay) else video
+        if compressed:
+            video = sensor.encode(video) if chance(self.h264) else sensor.compress(video)
         return Example(video[None], labels[None, None], boxes)
 
     def paste(self, example: Example) -> Example:
         """Add things to one clip of real footage, in [0, 1], from torch's global random state."""
         video, labels = example.video[0].clone(), example.labels[0, 0].clone()
-        camera = Camera.draw(video.shape[1], (video.shape[2], video.shape[3]), 0, 0)
+        camera = _fixed_camera(video)
         if self.task == "objects":
-            self._add_objects(video, labels, camera, chance(self.water))
+            self._add_objects(video, labels, camera, chance(self.water), thermal=False)
         else:
             # The most restless tenth sets the level: compressed footage mostly repeats its pixels.
             changes = video[0, :, ::8, ::8].diff(dim=0).abs().nan_to_num(0, 0, 0)
@@ -118,41 +142,76 @@ class Simulator:
             self._add_targets(video, labels, camera, noise, _PLAIN_SNR)
         return Example(video[None], labels[None, None])
 
+    def disturb(self, example: Example) -> Example:
+        """Change the light and the lens of one clip of real footage, likewise."""
+        video = self._lit(example.video[0], _fixed_camera(example.video))
+        if self.task == "objects" and chance(self.thermal):
+            video = sensor.defocus(video.mean(0, keepdim=True))
+        return example._replace(video=video[None])
+
     def _background(self, camera: Camera, channels: int, windy: bool, afloat: bool) -> Tensor:
         world, rays, objects = camera.world, camera.rays(), self.task == "objects"
-        if self.backgrounds and chance(0.5):
+        if self._stills and chance(0.7):
             image = textures.borrow(pick(self._stills), world, channels)
         else:
             image = textures.generate(world, channels)
+        if happens(self.blank):
+            image = image.lerp(textures.colour(channels), pick((1, uniform(0.8, 1))))
         bent = weather.sway(rays, world, 4.0 if objects else 1.0) if windy else rays
+        if happens(self.parallax):
+            bent = weather.parallax(bent, camera.steady, world)
         video = look(image, bent, "bilinear" if objects else "bicubic")
+        if self.material.clips and chance(self.filmed):
+            video = weather.filmed(video, rays, world, pick(self.material.clips))
         video = weather.water(video, rays, world) if afloat else video
+        video = weather.branches(video, rays, world) if objects and windy and chance(0.5) else video
         video = weather.smoke(video, rays) if objects and chance(self.smoke) else video
         return weather.clouds(video, rays, 0.3) if chance(self.clouds) else video
 
-    def _add_objects(self, video: Tensor, labels: Tensor, camera: Camera, afloat: bool) -> None:
-        crowd = not afloat and chance(self.crowd)
-        for _ in range(whole(*self.count) * (3 if crowd else 1)):
-            radius = log_uniform(*((0.05, 0.15) if crowd else self.radius)) * min(camera.size)
+    def _lit(self, video: Tensor, camera: Camera) -> Tensor:
+        if happens(self.lamps):  # some move with the camera, as glare does
+            held = pick((camera, camera, _fixed_camera(video)))
+            video = light.lamps(video, held.rays(), held.world)
+        video = light.fog(video, camera.rays(), camera.world) if happens(self.fog) else video
+        return light.dusk(video) if happens(self.dusk) else video
+
+    def _add_objects(
+        self, video: Tensor, labels: Tensor, camera: Camera, afloat: bool, thermal: bool
+    ) -> None:
+        crowd, length = chance(self.crowd), len(labels)
+        # A crowd, a flock or a queue of cars is of one kind.
+        cutouts = self.material.objects
+        cutouts = [pick(cutouts)] if crowd and cutouts and chance(0.5) else cutouts
+        usual, walks = log_uniform(0.03, 0.18), crowd and chance(0.6)
+        for _ in range(whole(*self.count) * (4 if crowd else 1)):
+            share = usual * uniform(0.7, 1.3) if crowd else log_uniform(*self.radius)
+            radius = share * min(camera.size)
             # What hardly leaves its place in a whole clip is part of the scene.
-            speed = max(log_uniform(*self.speed), uniform(0.5, 2.5) * radius / len(labels))
-            path = route(camera, speed / 3 if crowd else speed, chance(self.stopping))
-            add_object(
-                video, labels, camera, path, radius, afloat=afloat, walks=crowd or chance(0.2)
-            )
+            speed = max(log_uniform(*self.speed), uniform(0.5, 2.5) * radius / length)
+            if chance(self.stopping / (4 if crowd else 1)):
+                way = sojourn(camera, max(speed, uniform(3, 12) * radius / length), radius)
+            else:
+                way = Route(route(camera, speed, stops=False), torch.arange(float(length)))
+            looks = {"afloat": afloat, "walks": walks or chance(0.2), "thermal": thermal}
+            add_object(video, labels, camera, way, radius, cutouts=cutouts, **looks)
 
     def _add_targets(
         self, video: Tensor, labels: Tensor, camera: Camera, noise: float, least_snr: float
     ) -> Tensor:
-        boxes = [torch.zeros(0, 5, dtype=torch.long)]
-        for _ in range(whole(*self.count)):
+        boxes, swarm = [torch.zeros(0, 5, dtype=torch.long)], happens(self.swarm)
+        for _ in range(whole(*self.count) * (6 if swarm else 1)):
             snr = log_uniform(min(max(self.snr[0], least_snr), self.snr[1]), self.snr[1])
-            width, speed = log_uniform(*self.width), log_uniform(*self.speed)
+            width, speed, shape = log_uniform(*self.width), log_uniform(*self.speed), None
+            if happens(self.hard):
+                shape = block(width := max(0.4, width * pick((1, 0.2))))
+                snr = max(snr, 2 / width)
+            elif self.material.targets and chance(0.3):
+                shape, width = pick(self.material.targets).rot90(whole(0, 3)), 1.5
             faint = snr * width < 4  # it shows only along a steady path
             speed = min(speed, uniform(0.15, 1.5)) if faint else speed
             path = route(camera, speed, not faint and chance(self.stopping / 2))
             peak = snr * noise * (-1 if chance(self.dark) else 1)
-            boxes.append(add_target(video, labels, camera, path, width, peak))
+            boxes.append(add_target(video, labels, camera, path, width, peak, shape))
         return torch.cat(boxes)
 
     @cached_property
@@ -160,7 +219,12 @@ class Simulator:
         sources = (open_footage(os.path.expandvars(path)).frames() for path in self.backgrounds)
         stop = _STILL_SPACING * _STILLS
         frames = (frame for source in sources for frame in islice(source, 0, stop, _STILL_SPACING))
-        return [unit_range(as_clip([frame]))[0, :, 0] for frame in frames]
+        own = [unit_range(as_clip([frame]))[0, :, 0] for frame in frames]
+        return [*own, *self.material.stills]
+
+
+def _fixed_camera(video: Tensor) -> Camera:
+    return Camera.draw(video.shape[-3], (video.shape[-2], video.shape[-1]), 0, 0)
 
 
 def unit_range(video: Tensor) -> Tensor:
@@ -172,7 +236,8 @@ def unit_range(video: Tensor) -> Tensor:
     return (video - low.min()) / (high.max() - low.min()).clamp(min=1e-30)
 
 
-# The test of dim targets: SNR 1 to 3, on a noisy sensor that jitters.
+# The test of dim targets: SNR 1 to 3, on a noisy sensor that jitters. Its scenes never change, so
+# that figures stay comparable.
 DIM_TARGETS = Simulator(
     "targets",
     count=(1, 2),
@@ -189,4 +254,12 @@ DIM_TARGETS = Simulator(
     impulses=0,
     compression=0,
     stopping=0,
+    lamps=0,
+    fog=0,
+    dusk=0,
+    parallax=0,
+    blank=0,
+    overlay=0,
+    hard=0,
+    swarm=0,
 )

@@ -2,13 +2,15 @@
 
 import io
 
+import av
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageDraw
 from torch import Tensor
 
-from ...functional.filters import blur
-from .draws import chance, log_uniform, uniform, wander, whole
+from ...functional.filters import blur, pad_to_multiple
+from ..labels import Label
+from .draws import chance, log_uniform, pick, uniform, wander, whole
 
 
 def change_gain(video: Tensor) -> Tensor:
@@ -26,6 +28,27 @@ def smear(video: Tensor, path: Tensor) -> Tensor:
     if not amount.any():
         return video
     return video.lerp(blur(blur(video)), amount.clamp(max=1)[:, None, None])
+
+
+def defocus(video: Tensor) -> Tensor:
+    """As a thermal camera sees: soft, and at times with a halo of the opposite sign."""
+    video = blur(blur(video), pick((1, 1, 2)))
+    return video.lerp(blur(blur(video, 3), 6), -uniform(0, 0.8)) if chance(0.3) else video
+
+
+def add_overlay(video: Tensor, labels: Tensor) -> Tensor:
+    """A caption and a crosshair that are fixed to the sensor. They hide what is under them."""
+    height, width = video.shape[-2:]
+    draw = ImageDraw.Draw(sheet := Image.new("L", (width, height)))
+    for _ in range(whole(1, 3)):
+        place = uniform(0, 0.6) * width, pick((uniform(0, 0.1), uniform(0.8, 0.9))) * height
+        draw.text(place, f"{whole(0, 99):02d}:{whole(0, 9999)} N {whole(0, 999)}", 255)
+    if chance(0.5):
+        x, y, arm = width // 2, height // 2, whole(3, 20)
+        draw.line([(x - arm, y), (x + arm, y), (x, y), (x, y - arm), (x, y + arm)], 255)
+    ink = torch.from_numpy(np.array(sheet)) / 255
+    labels.masked_fill_((ink > 0.5) & (labels != Label.BACKGROUND), Label.IGNORED)
+    return video.lerp(video.new_tensor(pick((0.0, 1.0, 1.0))), ink)
 
 
 def add_noise(video: Tensor, level: float) -> Tensor:
@@ -68,13 +91,34 @@ def add_impulses(video: Tensor) -> Tensor:
 
 def compress(video: Tensor) -> Tensor:
     """Through 8 bits and JPEG."""
-    frames = (255 * video.movedim(0, -1)).round().clamp(0, 255).byte().squeeze(-1).numpy()
-    quality = whole(35, 95)
+    frames, quality = _frames(video), whole(35, 95)
 
     def through_jpeg(frame: np.ndarray) -> np.ndarray:
         Image.fromarray(frame).save(file := io.BytesIO(), "JPEG", quality=quality)
         return np.atleast_3d(np.asarray(Image.open(file)))
 
-    return (
-        torch.from_numpy(np.stack([through_jpeg(frame) for frame in frames])).movedim(-1, 0) / 255
-    )
+    return _video([through_jpeg(frame) for frame in frames])
+
+
+def encode(video: Tensor) -> Tensor:
+    """Through 8 bits and H.264, which freezes noise and renews it block by block."""
+    frames, layout = _frames(pad_to_multiple(video, 2)), "gray" if len(video) == 1 else "rgb24"
+    encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
+    encoder.height, encoder.width, encoder.pix_fmt = *frames.shape[1:3], "yuv420p"
+    preset = pick(("veryfast", "medium"))
+    encoder.options = {"crf": str(whole(16, 27)), "g": str(whole(10, 60)), "preset": preset}
+    encoder.thread_count = decoder.thread_count = 1
+    given = [av.VideoFrame.from_ndarray(frame, format=layout) for frame in frames]
+    packets = [packet for frame in (*given, None) for packet in encoder.encode(frame)]
+    decoded = (frame for packet in (*packets, None) for frame in decoder.decode(packet))
+    planes = [np.atleast_3d(frame.to_ndarray(format=layout)) for frame in decoded]
+    return _video(planes)[..., : video.shape[2], : video.shape[3]]
+
+
+def _frames(video: Tensor) -> np.ndarray:
+    levels = (255 * video.movedim(0, -1)).round().clamp(0, 255)
+    return levels.byte().squeeze(-1).contiguous().numpy()
+
+
+def _video(frames: list[np.ndarray]) -> Tensor:
+    return torch.from_numpy(np.stack(frames)).movedim(-1, 0) / 255

@@ -40,6 +40,16 @@ def borrow(still: Tensor, size: Size, channels: int) -> Tensor:
     return image * colour(channels, uniform(0.7, 1.0))
 
 
+def recolour(images: Tensor, channels: int) -> Tensor:
+    """``(C, ...)`` as grey, or with other hues and saturation, and at times as a negative."""
+    grey = images.mean(0, keepdim=True)
+    if channels == 3:
+        images = images.expand(3, *images.shape[1:])
+        images = images[torch.randperm(3)] if chance(0.4) else images
+        grey = grey.lerp(images, uniform(0.3, 1.3))
+    return 1 - grey if chance(0.08) else grey
+
+
 def region(size: Size, below: float | None = None) -> Tensor:
     """``(H, W)``, 1 below a ragged line at this share of the height, or else in a few patches."""
     if below is None:

@@ -2,14 +2,20 @@
 
 from collections.abc import Iterator
 from types import EllipsisType
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from .camera import Camera
-from .draws import chance, heading, log_uniform, uniform, wander, whole
+from .draws import chance, heading, log_uniform, pick, uniform, wander, whole
 
 Index = tuple[EllipsisType, int, slice, slice]
+
+
+class Route(NamedTuple):
+    path: Tensor  # (T, 2) pixels
+    clock: Tensor  # (T,): the frames for which a thing has been astir. It stops when that does.
 
 
 def route(camera: Camera, speed: float, stops: bool) -> Tensor:
@@ -28,6 +34,27 @@ def route(camera: Camera, speed: float, stops: bool) -> Tensor:
     if camera.steady.abs().max() > 4 and chance(0.45):
         path = camera.steady + wander(length, uniform(10, 50), 2) * log_uniform(0.3, 12)
     return camera.locate(path + (torch.rand(2) - 0.5) * 0.8 * extent)
+
+
+def sojourn(camera: Camera, speed: float, radius: float) -> Route:
+    """A thing that spends much of the clip in one place: the start, the middle or the end.
+
+    There it is parked, or it shifts about as a person does. It may shift there throughout.
+    """
+    length, extent = len(camera.poses), torch.tensor(camera.size[::-1])
+    parked, time = chance(0.4), torch.arange(length)
+    span = round(length * min(1, uniform(0.3, 0.8 if parked else 1.15)))
+    start = pick((0, length - span, whole(0, length - span)))
+    moving = ((time < start) | (time >= start + span)).float()
+    velocity = speed * (heading(1) + wander(length, uniform(25, 80), 2) * uniform(0, 0.35))
+    velocity = torch.where((time < start)[:, None], velocity * pick((-1, 1)), velocity)
+    path = (velocity * moving[:, None]).cumsum(0)
+    path = path - path[start] + camera.steady[start] + (torch.rand(2) - 0.5) * 0.8 * extent
+    if not parked:
+        reach = radius * log_uniform(0.1 if span == length else 0.02, 0.6) * torch.tensor([1, 0.2])
+        path = path + wander(length, uniform(5, 25), 2) * reach
+    pace = moving.clamp(min=0 if parked else uniform(0.1, 1))
+    return Route(camera.locate(path), pace.cumsum(0) - pace[0])
 
 
 def stencil(path: Tensor, radius: int) -> tuple[Tensor, Tensor]:

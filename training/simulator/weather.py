@@ -6,8 +6,8 @@ from torch import Tensor
 
 from ...functional.filters import blur
 from .camera import look
-from .draws import chance, heading, log_uniform, pick, texture, uniform, wander
-from .textures import Size, colour, region
+from .draws import chance, heading, log_uniform, pick, texture, uniform, wander, whole
+from .textures import Size, colour, recolour, region
 
 _TILE = (192, 256)  # of a moving pattern, which is mirrored beyond that
 
@@ -20,6 +20,44 @@ def sway(rays: Tensor, world: Size, reach: float) -> Tensor:
     gusts = F.interpolate(gusts, (height, width), mode="bilinear").movedim(1, -1)
     where = look(region(world)[None], rays[:1])[0, ..., None]
     return rays.addcmul(gusts, where, value=reach * log_uniform(0.15, 1))
+
+
+def parallax(rays: Tensor, steady: Tensor, world: Size) -> Tensor:
+    """Rays of a camera that travels, so that the near ground passes faster than the far."""
+    ramp = torch.linspace(0, 1, world[0])[:, None].expand(world)
+    near = pick((ramp, region(world, below=uniform(0.3, 0.8))))
+    return rays + look(near[None], rays)[0, ..., None] * steady[:, None, None] * uniform(0.1, 0.8)
+
+
+def branches(video: Tensor, rays: Tensor, world: Size) -> Tensor:
+    """Leaves in front of the scene, which sway as a whole and flutter each."""
+    leaves = texture(world, log_uniform(4, 25), uniform(1.3, 2.4))
+    crown = (texture(world, 200, 2.6) - uniform(0, 1)).clamp(max=uniform(0, 0.5))
+    cover = ((leaves * uniform(0.3, 1) + 2 * crown) * 5).sigmoid()
+    shading = 1 + 0.3 * texture(world, log_uniform(3, 15), 1.6)
+    paint = (colour(len(video), uniform(0.03, 0.6)) * shading).clamp(0, 1)
+    swing = wander(len(rays), log_uniform(2, 15), 2) * log_uniform(0.3, 6) * torch.tensor([1, 0.4])
+    layer = look(torch.cat([paint, cover[None]]), sway(rays, world, 3.0) + swing[:, None, None])
+    return video.lerp(layer[:-1], layer[-1])
+
+
+def filmed(video: Tensor, rays: Tensor, world: Size, clip: Tensor) -> Tensor:
+    """Fill a part of the scene, or all, with a part of one of :attr:`Material.clips`."""
+    length, total = len(rays), clip.shape[1]
+    period = max(1, 2 * total - 2)
+    time = (whole(0, period) + torch.arange(length) * pick((1, 1, 2, 3))) % period
+    share = log_uniform(0.35, 1)
+    height, width = (max(1, round(n * share * uniform(0.7, 1))) for n in clip.shape[2:])
+    top, left = whole(0, clip.shape[2] - height), whole(0, clip.shape[3] - width)
+    frames = clip[:, torch.minimum(time, period - time), top : top + height, left : left + width]
+    small = [max(2, round(n * pick((1, 1, 0.5)))) for n in world]  # then it is mirrored
+    frames = F.interpolate(frames.transpose(0, 1), small, mode="bilinear", antialias=True) / 255
+    places = rays.flip(-1) if chance(0.15) else rays * torch.tensor([pick((-1, 1)), 1])
+    grid = places * (2 / torch.tensor(small[::-1]))
+    seen = F.grid_sample(frames, grid, "bilinear", "reflection", False).transpose(0, 1)
+    seen = recolour(seen, len(video)) * uniform(0.6, 1.1) + uniform(0, 0.15)
+    where = pick((torch.ones(world), region(world), region(world, below=uniform(0.2, 0.7))))
+    return video.lerp(seen, look(where[None], rays))
 
 
 def water(video: Tensor, rays: Tensor, world: Size) -> Tensor:

@@ -1,1 +1,1 @@
-"""What only a prox of format 1 needs: its cues, its tiles, and its blend with the classic score."""
+"""What only a prox of format 1 needs: its networks, its cues of objects, and its blend."""

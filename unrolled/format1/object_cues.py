@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ...functional.cur import sample_evenly
 from ...ring.solver import Evidence
-from .cues import assemble, neighbours, squash
+from ..cues import as_colour, assemble, neighbours, squash
 
 OBJECT_CUES = 16
 REACH = 6  # frames each way
@@ -97,11 +97,6 @@ class ObjectContext(NamedTuple):
             neighbours(self.objects, frames, -6, -3, 3, 6),
             torch.cat([(levels / 0.02 + 0.1).log() / 2, 2 * taken], 1),
         )
-
-
-def as_colour(x: Tensor, rgb: bool) -> Tensor:
-    """Features have no luma, so their mean stands for it."""
-    return x if rgb or x.shape[1] == 1 else x.mean(1, keepdim=True)
 
 
 def _with_chroma(x: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from ...functional.filters import pad_to_multiple
+from ..functional.filters import pad_to_multiple
 
 TILE = 16  # pixels
 CONTEXT = 24  # on each side of a tile: with less, the prox misses faint targets

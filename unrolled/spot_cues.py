@@ -1,29 +1,29 @@
 """What the prox is shown of small targets, on cells of 2x2 pixels."""
 
 from collections.abc import Callable
-from functools import reduce
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...background.noise import noise_floor
-from ...blocks import blocks, concatenate
-from ...functional.filters import blur, gradient_energy, max_pool, mean_pool, smooth_up
-from ...fusing import fused
-from ...motion import affine
-from ...motion.warp import read_nearest, sampling_grid, warp
+from ..background.noise import noise_floor
+from ..blocks import blocks, concatenate
+from ..functional.filters import blur, gradient_energy, max_pool, mean_pool, smooth_up
+from ..fusing import fused
+from ..motion import affine
+from ..motion.warp import read_nearest, sampling_grid, warp
 from .cues import assemble, neighbours, squash
 from .tiles import TILE, Tiles, tile_max
-from .trails import GROUP, Trails, grouped, shake
+from .trails import GROUP, KINDS, Trails, grouped, shake
 
-SPOT_CUES = 18
-SPAN = 40  # frames: the longest trail
+SPOT_CUES = 14 + 2 * KINDS
 
 _LEAST_NOISE = 1e-4  # of the scene's range
 _GLARING = 10.0  # times the calm noise
 _LOUDEST = 4.0  # one bright flash must not pass for a trail
+_WHITE = 1.0, 0.67, 0.51  # white noise's moments in `prewhiten`
+_SHARP = 0.55  # the share of a usual spot's detail that its sharper part keeps
 
 
 def spot_detail(image: Tensor) -> Tensor:
@@ -39,7 +39,7 @@ class SpotCues(NamedTuple):
     background: Tensor
     detail: Tensor  # of the residual
     nearby: Tensor  # that one frame before, one after, and two or three away
-    trails: Tensor  # the brightest and the darkest over a short span, then over a long one
+    trails: Tensor  # the brightest and the darkest of each kind, from the shortest
     noise: Tensor
     unrest: Tensor  # how far the noise here exceeds the calmest nearby
     moving: Tensor  # 1 if the camera moves
@@ -71,7 +71,7 @@ class SpotCues(NamedTuple):
         before, after, around = self.nearby.split(1, 1)
         present = (before + after).add_(around, alpha=2).add_(self.detail, alpha=2)
         present = present.mul_(0.15 / (self.noise * self.unrest))
-        bright, dark = (self.trails[:, k::2].sum(1, True).add_(present) for k in (0, 1))
+        bright, dark = (present.add(self.trails[:, k::2].mean(1, True), alpha=2) for k in (0, 1))
         faint = tile_max(torch.maximum(bright, dark.neg_()), TILE // 2)
         # A target that lingers raises the unrest around it, which would hide it from the above.
         glaring = (tile_max((self.detail / self.noise).abs_(), TILE // 2) - _GLARING).relu()
@@ -104,34 +104,27 @@ class SpotContext(NamedTuple):
     shifts: Tensor | None  # (B, T, 2): what takes a moving camera's shake out, in cells
 
     @classmethod
-    def of(cls, detail: Tensor, places: Tensor | None, moving: Tensor) -> "SpotContext":
+    def of(
+        cls,
+        detail: Tensor,
+        places: Tensor | None,
+        moving: Tensor,
+        trace: Callable[[Tensor], Trails],
+    ) -> "SpotContext":
         """From the :func:`spot_detail` of each frame's residual, and a moving camera's places."""
-        length, shifts = detail.shape[2], None
-        count = -(-length // GROUP)
-        runs = [
-            slice(GROUP * run.start, GROUP * run.stop) for run in blocks(count, detail, 2 * GROUP)
-        ]
-
-        def mean(of: Callable[[Tensor], Tensor]) -> Tensor:
-            return reduce(torch.add, (of(detail[:, :, run]).sum(2, True) for run in runs)) / length
-
-        def whitened(x: Tensor) -> Tensor:
-            return (x * unit).clamp(-_LOUDEST, _LOUDEST)
-
-        size = blur(mean(torch.abs)) * 1.25 + _LEAST_NOISE
-        calm = noise_floor(size)
-        unit = 1 / blur(blur(size), 2)
+        size = blur(detail.abs().mean(2, keepdim=True)) * 1.25 + _LEAST_NOISE
+        steady = (detail / blur(blur(size), 2)).clamp(-_LOUDEST, _LOUDEST)
         # The background's own noise is the same in every frame, and would add up as a target does.
-        fixed = mean(whitened)
-        steady = (whitened(detail[:, :, run]) - fixed for run in runs)
+        steady, shifts = steady - steady.mean(2, keepdim=True), None
         if places is not None:
             shifts = shake(places) / 2
-            steady = (_shifted(x, -shifts[:, run]) for x, run in zip(steady, runs, strict=True))
-        groups = concatenate(map(grouped, steady), count)
-        # So would what stands still in the scene, once the shake is out.
-        shares = grouped(detail.new_ones(1, 1, length, 1, 1))
-        groups = groups - shares * (groups.sum(2, True) / shares.sum())
-        return cls(detail, calm, size / calm, moving, Trails.of(groups), shifts)
+            runs = (
+                _shifted(steady[:, :, b], -shifts[:, b]) for b in blocks(shifts.shape[1], steady, 4)
+            )
+            steady = concatenate(runs, shifts.shape[1])
+            steady = steady - steady.mean(2, keepdim=True)  # so would what stands in the scene
+        calm = noise_floor(size)
+        return cls(detail, calm, size / calm, moving, trace(steady), shifts)
 
     def cues(self, frames: slice, residual: Tensor, background: Tensor) -> SpotCues:
         nearby = [neighbours(self.detail, frames, *lags) for lags in ((-1,), (1,), (-3, -2, 2, 3))]
@@ -147,6 +140,25 @@ class SpotContext(NamedTuple):
         return SpotCues(
             residual, background, self.detail[:, :, frames], torch.cat(nearby, 1), trails, *lasting
         )
+
+
+def prewhiten(detail: Tensor) -> Tensor:
+    """The filter for a spot that suits each place's clutter, scaled so that sums have unit noise.
+
+    Cloud changes slowly, so it adds up over frames as a target does, but it is broader. The detail
+    ``a`` and its sharper part ``b`` are mixed by ``Σ⁻¹s``, where ``Σ`` is their covariance in sums
+    of frames, and ``s`` their answer to a spot.
+    """
+    sharp = detail - blur(detail)
+    a, b = grouped(detail, 2 * GROUP), grouped(sharp, 2 * GROUP)
+    moments = torch.cat([(x * y).sum(2, True) for x, y in ((a, a), (a, b), (b, b))], 1)
+    moments = smooth_up(blur(blur(mean_pool(moments, 4)), 2), 4, detail).split(1, 1)
+    # Taking off the mean cost one sum. White noise's stands in for it, which steadies a short clip.
+    count = max(1, detail.shape[2] / (2 * GROUP))
+    aa, ab, bb = ((x + white) / count for x, white in zip(moments, _WHITE, strict=True))
+    u, v = (bb - _SHARP * ab).relu(), (_SHARP * aa - ab).relu()
+    unit = (u * u * aa + 2 * u * v * ab + v * v * bb + 1e-9).rsqrt()
+    return (detail * (u * unit)).addcmul(sharp, v * unit)
 
 
 def _shifted(images: Tensor, shifts: Tensor) -> Tensor:
