@@ -3,15 +3,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from footage import save_frames
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from torch_lrmod.training import Example, Label, Simulator
-from torch_lrmod.training.simulator import seeded
+from torch_lrmod.training.data import DAVIS, IRSTD1k, RealMaterial
+from torch_lrmod.training.simulator import DIM_TARGETS, seeded
 
 EFFECTS = "pan", "jitter", "water", "foliage", "clouds", "smoke", "snow", "gain", "fixed_pattern"
-EFFECTS += "impulses", "compression"
-PLAIN = Simulator(**dict.fromkeys(EFFECTS, 0), defects=0, noiseless=0, stopping=0, count=(1, 1))
+EFFECTS += "impulses", "compression", "lamps", "fog", "dusk", "thermal", "blank", "overlay"
+OTHERS = "defects", "noiseless", "stopping", "crowd", "hard", "swarm", "parallax"
+PLAIN = Simulator(**dict.fromkeys(EFFECTS + OTHERS, 0), count=(1, 1))
 
 
 @given(
@@ -73,3 +76,43 @@ def test_scenes_are_set_in_the_users_images(tmp_path):
     simulator = replace(PLAIN, backgrounds=(str(tmp_path),), count=(0, 0), noiseless=1)
     black = [not simulator(3, (20, 20), seed).video.any() for seed in range(12)]
     assert 0 < sum(black) < 12
+
+
+def test_the_dim_scenes_never_change():
+    video, _, boxes = DIM_TARGETS(100, (224, 256), seed=17)
+    assert (video.mean().item(), video.std().item()) == pytest.approx(
+        (0.666606, 0.042945), abs=1e-5
+    )
+    assert boxes.sum() == 73022
+
+
+def test_h264_keeps_the_scene_and_freezes_its_noise():
+    raw = replace(PLAIN, noise=(0.005, 0.005), count=(0, 0), h264=1)
+    plain, coded = (x(20, (47, 65), 2).video for x in (raw, replace(raw, compression=1)))
+    assert (plain - coded).abs().mean() < 0.02
+    assert coded.diff(dim=2).std() < plain.diff(dim=2).std() / 2
+
+
+def test_things_are_cut_from_the_public_layouts(tmp_path):
+    frames, masks = np.zeros((6, 60, 80, 3), np.uint8), np.zeros((6, 60, 80), np.uint8)
+    for t in range(6):
+        frames[t, 20:40, 10 + t : 30 + t], masks[t, 20:40, 10 + t : 30 + t] = (250, 0, 0), 255
+    for size in ("480p", "1080p"):
+        save_frames(tmp_path / f"DAVIS/JPEGImages/{size}/box", frames, "{:05d}.jpg")
+        save_frames(tmp_path / f"DAVIS/Annotations/{size}/box", masks, "{:05d}.png")
+    still, spot = np.full((2, 1, 40, 40), [[[[90]]], [[[0]]]], np.uint8)
+    still[0, 9:12, 20:23], spot[0, 9:12, 20:23] = 200, 255
+    save_frames(tmp_path / "IRSTD-1k/IRSTD1k_Img", still, "XDU{}.png")
+    save_frames(tmp_path / "IRSTD-1k/IRSTD1k_Label", spot, "XDU{}.png")
+
+    sets = [DAVIS(tmp_path), IRSTD1k(tmp_path)]
+    material = RealMaterial(stills=sets, clips=sets[:1], things=sets)
+    (cut,), (target,) = material.objects, material.targets
+    assert cut[:, 3, 64, 64].tolist() == pytest.approx([250, 0, 0, 255], abs=4)
+    assert (cut[3] / 255).mean() == pytest.approx(0.6, abs=0.1)
+    assert (target.sum().item(), target[12, 12].item()) == pytest.approx((9, 1), abs=0.01)
+    assert set(material.trained_on()) == {"davis/box", "irstd1k"}
+    for task in ("objects", "targets"):
+        scenes = [Simulator(task, material=material)(8, (40, 48), seed) for seed in range(8)]
+        assert all(scene.video.isfinite().all() for scene in scenes)
+        assert any((scene.labels == Label.OBJECT).any() for scene in scenes)

@@ -6,6 +6,7 @@ from .cur.pca import RobustPCA as RobustPCA
 from .cur.solver import RobustCUR as RobustCUR
 from .decomposer import Decomposition as Decomposition
 from .io.read import read_video as read_video
+from .io.tables import save_mot as save_mot
 from .loop import Loop as Loop
 from .motion.align import Align as Align
 from .outliers import RobustIteration as RobustIteration
@@ -23,5 +24,8 @@ from .steps import ReweightedShrink as ReweightedShrink
 from .steps import TRCoreUpdate as TRCoreUpdate
 from .steps import TTVShrink as TTVShrink
 from .stream import Stream as Stream
+from .tracking import Tracker as Tracker
+from .tracking import tracks as tracks
+from .unrolled.subtractor import BackgroundSubtractor as BackgroundSubtractor
 
 __version__: str

@@ -6,7 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .result import Result
+from .result import Result, evidence
+from .values import check_count
+
+Found = dict[str, Tensor]  # in one frame
 
 _NEIGHBOURS = np.ones((3, 3), bool)
 
@@ -18,27 +21,38 @@ class Parts(NamedTuple):
     x: np.ndarray
 
 
-def detections(result: Result) -> list[list[dict[str, Tensor]]]:
+def detections(result: Result, *, min_area: int = 1) -> list[list[Found]]:
     """The connected parts of each mask, as ``detections(result)[clip][frame]``, strongest first.
 
     Each frame has a dictionary of tensors on the result's device, as from torchvision's detectors:
 
     - ``boxes``: ``(N, 4)``, ``x0, y0, x1, y1``, with ``x1`` and ``y1`` just past the last pixel.
-    - ``scores``: ``(N,)``, the sigmoid of the part's highest score.
+    - ``scores``: ``(N,)``, ``½ + ½s/(4 + |s|)`` of the part's highest score ``s``: slow to reach 1.
     - ``labels``: ``(N,)``, all 1.
-    - ``logits``: ``(N,)``, that score itself, which still ranks parts whose sigmoid rounds to 1.
+    - ``logits``: ``(N,)``, that score itself.
     - ``centroids``: ``(N, 2)``, ``x, y``, where pixel centres are whole numbers.
-    - ``areas``: ``(N,)``, in pixels.
+    - ``areas``: ``(N,)``, in pixels. Parts below ``min_area`` are left out.
     """
     scores, device = result.score.detach()[:, 0].float().cpu().numpy(), result.score.device
-    masks = result.mask[:, 0].cpu().numpy()
+    masks = without_small_parts(result, min_area).mask[:, 0].cpu().numpy()
     return [
         [_detections(*frame, device) for frame in zip(*clip, strict=True)]
         for clip in zip(masks, scores, strict=True)
     ]
 
 
-def _detections(mask: np.ndarray, score: np.ndarray, device: torch.device) -> dict[str, Tensor]:
+def without_small_parts(result: Result, min_area: int) -> Result:
+    """With the connected parts of fewer pixels taken out of its mask."""
+    if check_count("min_area", min_area) == 1:
+        return result
+    masks = result.mask.cpu().contiguous().clone()
+    for mask in masks.flatten(0, 2).numpy():
+        _, part, y, x = connected_parts(mask)
+        mask[y, x] = np.bincount(part)[part] >= min_area
+    return result._replace(mask=masks.to(result.mask.device))
+
+
+def _detections(mask: np.ndarray, score: np.ndarray, device: torch.device) -> Found:
     boxes, part, y, x = connected_parts(mask)
     count = len(boxes)
     areas = np.bincount(part, minlength=count)
@@ -48,7 +62,7 @@ def _detections(mask: np.ndarray, score: np.ndarray, device: torch.device) -> di
     logits = torch.from_numpy(peaks)
     found = {
         "boxes": torch.tensor(boxes, dtype=torch.float32).view(count, 4),
-        "scores": logits.sigmoid(),
+        "scores": 0.5 + 0.5 * evidence(logits),
         "labels": torch.ones(count, dtype=torch.long),
         "logits": logits,
         "centroids": torch.from_numpy(centroids).float(),

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .inputs import as_tensor
+from .inputs import as_tensor, as_valid, broadcasts
 from .iterative import Iterative, full_precision
 from .loop import Loop
 from .outliers import Fit, Observed, RobustIteration, usual_size
@@ -57,12 +57,12 @@ class Decomposer(Iterative):
         super().__init__()
         self.loop = Loop(iteration, iterations, 1e-12 if tolerance == "auto" else tolerance)
 
-    def __call__(self, arrays: Array, *, valid: Array | None = None) -> Decomposition[Array]:
-        return super().__call__(arrays, valid=valid)
-
     def forward(self, arrays: Array, *, valid: Array | None = None) -> Decomposition[Array]:
         """``valid`` is false where entries are missing, as those that are not finite always are."""
         return self._split(arrays, valid, None)[-1]
+
+    if TYPE_CHECKING:
+        __call__ = forward
 
     def stages(self, arrays: Array, *, valid: Array | None = None) -> list[Decomposition[Array]]:
         """Each iteration's result, in order. All of them then run on the whole arrays."""
@@ -147,18 +147,11 @@ def _observe(arrays: Tensor, valid: Any, order: int) -> tuple[Observed, Tensor]:
     if valid is not None or not values.is_cpu or not values.sum().isfinite():
         known = values.isfinite()
         if valid is not None:
-            known = known & _check_valid(as_tensor("valid", valid), arrays)
+            if not broadcasts(valid := as_valid(valid), arrays):
+                raise ValueError(f"valid: expected {tuple(arrays.shape)}, got {tuple(valid.shape)}")
+            known = known & valid.to(arrays.device)
         values, weight = torch.where(known, values, 0), known.to(values.dtype)
         weight = weight.reshape(-1, *arrays.shape[-order:])
     values = values.reshape(-1, *arrays.shape[-order:])
     scale = usual_size(values)
     return Observed(values / scale, weight), scale
-
-
-def _check_valid(valid: Tensor, arrays: Tensor) -> Tensor:
-    if valid.dtype != torch.bool:
-        raise TypeError(f"valid: expected booleans, got {valid.dtype}")
-    sizes = zip(reversed(valid.shape), reversed(arrays.shape), strict=False)
-    if valid.ndim > arrays.ndim or any(own not in (1, full) for own, full in sizes):
-        raise ValueError(f"valid: expected {tuple(arrays.shape)}, got {tuple(valid.shape)}")
-    return valid.to(arrays.device)

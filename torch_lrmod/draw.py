@@ -1,12 +1,17 @@
 """Pictures of results."""
 
+from collections import deque
+
+import numpy as np
 import torch
+from PIL import Image, ImageDraw
 from torch import Tensor
 
-from .boxes import connected_parts
+from .boxes import Found, connected_parts
 from .functional.filters import dilate
 
 _MARK = (255, 48, 48)
+_TRACK, _TRAIL = (255, 220, 0), 25  # its colour, and for how many frames it lingers
 _BOX_MARGIN = 3  # so that a box does not hide its target
 
 
@@ -29,3 +34,28 @@ def annotate(pictures: Tensor, masks: Tensor, boxes: bool) -> Tensor:
                 frame[top : y1 + _BOX_MARGIN, left : x1 + _BOX_MARGIN] = True
     outline = (dilate(inside.float()) > 0) & ~inside
     return torch.where(outline[..., None], pictures.new_tensor(_MARK), pictures)
+
+
+class Trails:
+    """Draws each track's number, and where it has lately been."""
+
+    def __init__(self) -> None:
+        self.recent: deque[dict[int, list[float]]] = deque(maxlen=_TRAIL)
+
+    def draw(self, pictures: Tensor, frames: list[Found]) -> Tensor:
+        """On the next ``(T, H, W, 3)`` pictures."""
+        drawn = []
+        for picture, found in zip(pictures.numpy(), frames, strict=True):
+            tracks, pen = (
+                found["tracks"].tolist(),
+                ImageDraw.Draw(image := Image.fromarray(picture)),
+            )
+            self.recent.append(dict(zip(tracks, found["centroids"].tolist(), strict=True)))
+            for track, (x0, y0, x1, y1) in zip(tracks, found["boxes"].tolist(), strict=True):
+                margin = _BOX_MARGIN + 1
+                for x, y in (places[track] for places in self.recent if track in places):
+                    if not (x0 - margin < x < x1 + margin and y0 - margin < y < y1 + margin):
+                        pen.point((x, y), _TRACK)
+                pen.text((x1 + margin + 1, max(0, y0 - 12)), str(track), _TRACK)
+            drawn.append(np.asarray(image))
+        return torch.from_numpy(np.stack(drawn))

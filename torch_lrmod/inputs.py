@@ -10,6 +10,8 @@ from .frames import Frames
 from .result import State
 from .schedule import Progress
 
+Array = Tensor | np.ndarray
+
 FEWEST_FRAMES = 3
 
 
@@ -25,11 +27,27 @@ def as_tensor(name: str, x: Any) -> Tensor:
     return x
 
 
-def as_batch(video: Tensor, valid: Tensor | None) -> Frames:
+def as_valid(valid: Any) -> Tensor:
+    found = getattr(valid, "dtype", type(valid).__name__)
+    if str(found) not in ("bool", "torch.bool"):
+        raise TypeError(f"valid: expected a boolean tensor or array, got {found}")
+    return as_tensor("valid", valid)
+
+
+def broadcasts(x: Tensor, to: Tensor) -> bool:
+    sizes = zip(reversed(x.shape), reversed(to.shape), strict=False)
+    return x.ndim <= to.ndim and all(own in (1, full) for own, full in sizes)
+
+
+def as_batch(video: Array, valid: Array | None) -> Frames:
     """A video as ``(B, C, T, H, W)`` and its mask as ``(B, 1, T, H, W)``, without copies."""
-    if not isinstance(video, Tensor):
-        raise TypeError(f"video: expected a torch.Tensor, got {type(video).__name__}")
+    video = as_tensor("video", video)
     shape = tuple(video.shape)
+    if video.ndim in (3, 4) and shape[-1] in (3, 4) and min(shape[-3:-1]) > 4:
+        raise ValueError(
+            f"video: {shape} looks like colour last, but (B, C, T, H, W) or a grey (T, H, W) is "
+            "expected; move the colour to axis 1, or use BackgroundSubtractor for single frames"
+        )
     if video.ndim == 4:
         raise ValueError(
             f"video: {shape} could be one clip (C, T, H, W) or a batch of grey clips (B, T, H, W); "
@@ -37,8 +55,6 @@ def as_batch(video: Tensor, valid: Tensor | None) -> Frames:
         )
     if video.ndim not in (3, 5):
         raise ValueError(f"video: expected (B, C, T, H, W) or one grey clip (T, H, W), got {shape}")
-    if video.is_complex():
-        raise TypeError(f"video: expected integers or real numbers, got {video.dtype}")
     video = video[None, None] if video.ndim == 3 else video
     batch, channels, length, height, width = video.shape
     if 0 in (batch, channels, height, width):
@@ -46,11 +62,8 @@ def as_batch(video: Tensor, valid: Tensor | None) -> Frames:
     if valid is None:
         return Frames(video, None)
 
-    if not isinstance(valid, Tensor) or valid.dtype != torch.bool:
-        found = valid.dtype if isinstance(valid, Tensor) else type(valid).__name__
-        raise TypeError(f"valid: expected a boolean tensor, got {found}")
-    sizes = zip(reversed(valid.shape), reversed(video.shape), strict=False)
-    if valid.ndim in (1, 4) or valid.ndim > 5 or any(own not in (1, full) for own, full in sizes):
+    valid = as_valid(valid)
+    if valid.ndim in (1, 4) or not broadcasts(valid, video):
         raise ValueError(
             f"valid: expected (H, W), (T, H, W) or (B, 1, T, H, W) to match a video of {shape}, "
             f"got {tuple(valid.shape)}"

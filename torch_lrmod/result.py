@@ -38,6 +38,11 @@ def conceal(score: Tensor, weight: Tensor) -> Tensor:
     return (score * weight).add_(weight - 1, alpha=-_MISSING_SCORE)
 
 
+def evidence(score: Tensor) -> Tensor:
+    """A score squeezed into (−1, 1), far more slowly than by a sigmoid."""
+    return score / (4 + score.abs())
+
+
 class Result(NamedTuple):
     """A video, split. Where it took several fits, the fields from ``factors`` on are the last's.
 

@@ -1,14 +1,22 @@
 """What every solver does the same way: input checks, the schedule and results."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from .frames import Frames
 from .fusing import Compiler, fusing
-from .inputs import FEWEST_FRAMES, as_batch, check_length, check_state, pick_frames, signature
+from .inputs import (
+    FEWEST_FRAMES,
+    Array,
+    as_batch,
+    check_length,
+    check_state,
+    pick_frames,
+    signature,
+)
 from .iterative import Iterative, full_precision
 from .loop import Convergence
 from .motion import affine
@@ -52,16 +60,17 @@ class Solver(Iterative):
 
     def forward(
         self,
-        video: Tensor,
+        video: Array,
         *,
-        valid: Tensor | None = None,
+        valid: Array | None = None,
         state: State | None = None,
         frames: slice = slice(None),
     ) -> Result:
         """Split a video of any length.
 
         Args:
-            video: ``(B, C, T, H, W)`` or one grey clip ``(T, H, W)``, of any type and units.
+            video: ``(B, C, T, H, W)`` or one grey clip ``(T, H, W)``, of any type and units. It
+                may be a NumPy array.
             valid: false where pixels are missing, as non-finite ones always are.
             state: from the result for the frames just before these.
             frames: the run of frames to give results for. The others are only context.
@@ -73,6 +82,9 @@ class Solver(Iterative):
         result = join(results, given.length - wanted.start)
         result = select_frames(result, slice(0, wanted.stop - wanted.start))
         return unbatch(result) if video.ndim == 3 else result
+
+    if TYPE_CHECKING:
+        __call__ = forward
 
     def run(
         self, frames: Frames, state: State | None, delay: int, final: bool, skip: int = 0
@@ -112,7 +124,7 @@ class Solver(Iterative):
         """Fit, if the step says so, and split its reported frames. ``memory`` starts as None."""
         raise NotImplementedError
 
-    def stages(self, video: Tensor, **options: Any) -> list[Result]:
+    def stages(self, video: Array, **options: Any) -> list[Result]:
         """Each stage's result, in order: what a call would give if the loop ended there.
 
         The ``options`` are a call's. The solver is run once for each stage.

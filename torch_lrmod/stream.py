@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .frames import Frames
-from .inputs import as_batch, check_length
+from .inputs import Array, as_batch, check_length
 from .motion import affine
 from .result import Result, State, join, unbatch
 from .solver import Solver
@@ -44,7 +44,7 @@ class Stream:
         self._state: State | None = None
         self._unbatched = False
 
-    def push(self, frames: Tensor, valid: Tensor | None = None) -> Result:
+    def push(self, frames: Array, valid: Array | None = None) -> Result:
         """Add frames, shaped as for the solver. Returns those finished since, which may be none."""
         return self._join(list(self.feed(frames, valid)))
 
@@ -53,10 +53,10 @@ class Stream:
         nothing, results = self._join([]), list(self.drain())
         return self._join(results) if results else nothing
 
-    def feed(self, frames: Tensor, valid: Tensor | None = None) -> Iterator[Result]:
+    def feed(self, frames: Array, valid: Array | None = None) -> Iterator[Result]:
         """:meth:`push`, yielding a few frames at a time to spare memory. Read it to its end."""
-        self._unbatched = isinstance(frames, Tensor) and frames.ndim == 3
         given, start = as_batch(frames, valid), 0
+        self._unbatched = frames.ndim == 3
         self._prepare(given.video)
         while start < given.length:
             piece = given.pick(slice(start, start + self.delay + 1 - self._waiting))
@@ -65,7 +65,7 @@ class Stream:
             if self._waiting > self.delay:
                 yield from self._solve(final=False)
 
-    def run(self, pieces: Iterable[tuple[Tensor, Tensor | None]]) -> Iterator[Result]:
+    def run(self, pieces: Iterable[tuple[Array, Array | None]]) -> Iterator[Result]:
         """A whole video, from runs of frames that each come with their ``valid``, or ``None``."""
         for frames, valid in pieces:
             yield from self.feed(frames, valid)

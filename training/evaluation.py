@@ -1,7 +1,7 @@
 """Judging a solver on whole videos, each set by its own protocol."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -9,15 +9,16 @@ import torch
 from torch import Tensor
 from torchmetrics import Metric
 
-from ..result import Result
 from ..solver import Solver
 from ..stream import Stream
 from .data.recording import Recording
 from .labels import Task
-from .metrics import ROC3D, CDnetScores, IoU, RingPaperScores, TargetDetection
+from .metrics import CDnetScores, IoU, RingPaperScores, TargetDetection
+from .metrics.targets import UnscaledROC
+from .saved import SavedResults
 
 Figures = dict[str, float]
-Witness = Callable[[Recording, range, Result], None]
+Witness = Callable[[Recording, range, Tensor], None]
 
 HEADLINES: dict[Task, tuple[str, ...]] = {"targets": ("pd@1e-5", "pd", "fa"), "objects": ("f",)}
 
@@ -44,13 +45,15 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    solver: Solver, recording: Recording, device: torch.device, witness: Witness | None = None
+    solver: Solver | SavedResults,
+    recording: Recording,
+    device: torch.device,
+    witness: Witness | None = None,
 ) -> Verdict:
-    """Stream a video through a solver, as the command line does."""
+    """Stream a video through a solver, as the command line does, or read what a method saved."""
     metrics, start = _metrics(recording), 0
-    for result in Stream(solver).run((run.to(device), None) for run in recording.runs()):
-        score, mask = result.score.cpu(), result.mask.cpu()
-        frames = range(start, start := start + score.shape[2])
+    for score, sparse in _outputs(solver, recording, device):
+        frames, mask = range(start, start := start + score.shape[2]), score > 0
         labels = recording.labels(frames, (score.shape[3], score.shape[4]))
         if (boxes := recording.boxes_in(frames)) is not None:
             counted = [t for t in frames if t in recording.masks or not recording.masks]
@@ -59,15 +62,29 @@ def judge(
                 boxes = boxes[torch.isin(boxes[:, 0], kept)]
                 boxes[:, 0] = torch.searchsorted(kept, boxes[:, 0].contiguous())
                 metrics[""].update(score[0, 0, kept], boxes)
-                metrics["auc_"].update(score[0, 0, kept].sigmoid(), boxes)
+                metrics["auc_"].update(sparse[0, 0, kept], boxes)
         for metric in metrics.values():
             if isinstance(metric, CDnetScores | RingPaperScores | IoU):
                 metric.update(mask, labels)
         if witness is not None:
-            witness(recording, frames, result)
+            witness(recording, frames, mask)
     if isinstance(pixels := metrics[""], CDnetScores) and not pixels.counts.any():
         raise ValueError(f"{recording.name}: none of its pixels has a label that counts")
+    if "auc_" in metrics:
+        metrics["auc_"] = metrics["auc_"].compute()
     return Verdict(recording.name, recording.group, recording.task, metrics)
+
+
+def _outputs(
+    solver: Solver | SavedResults, recording: Recording, device: torch.device
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Runs of scores and, for targets, of the sparse part's magnitude, ``(1, 1, T, H, W)``."""
+    if isinstance(solver, SavedResults):
+        yield from solver.read(recording)
+        return
+    for result in Stream(solver).run((run.to(device), None) for run in recording.runs()):
+        sparse = result.foreground[:, :1].abs() if recording.task == "targets" else result.score
+        yield result.score.cpu(), sparse.cpu()
 
 
 def pooled(verdicts: Sequence[Verdict]) -> Verdict:
@@ -116,6 +133,6 @@ def _metrics(recording: Recording) -> dict[str, Metric]:
     guard, outlined = recording.guard, bool(recording.masks) or recording.find_boxes is None
     metrics: dict[str, Metric] = {
         "": TargetDetection(guard, **local),
-        "auc_": ROC3D(guard, **local),
+        "auc_": UnscaledROC(guard, **local),
     }
     return metrics | {"iou": IoU(**local)} if outlined else metrics

@@ -24,6 +24,7 @@ from .evaluation import HEADLINES, Verdict, Witness, by_collection, judge, summa
 from .labels import Example, Task
 from .losses import ObjectLoss, RecoveryLoss, TargetLoss
 from .muon import Muon
+from .saved import SavedResults
 from .supervision import labels_for
 
 _LOSSES = {"targets": TargetLoss, "objects": ObjectLoss, "arrays": RecoveryLoss}
@@ -50,7 +51,7 @@ class Learner(LightningModule):
 
     def __init__(
         self,
-        network: Iterative | None = None,
+        network: Iterative | SavedResults | None = None,
         weights: str | None = None,
         loss: nn.Module | None = None,
         frozen: Sequence[str] = (),
@@ -194,13 +195,15 @@ class Learner(LightningModule):
         saving.save(self.network, Path(folder, "weights.safetensors"))
 
 
-def task_of(solver: Iterative) -> Task | Literal["arrays"]:
+def task_of(solver: nn.Module) -> Task | Literal["arrays"]:
     if isinstance(solver, Decomposer):
         return "arrays"
+    if isinstance(solver, SavedResults):
+        return solver.task
     return "targets" if isinstance(solver, RobustCUR | PaperRobustCUR) else "objects"
 
 
-def _started(network: Iterative | None, weights: str | None) -> Iterative:
+def _started(network: nn.Module | None, weights: str | None) -> nn.Module:
     if weights is None:
         if network is None:
             raise ValueError("network: give a network, or the weights of one, or both")

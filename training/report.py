@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
-from itertools import chain, count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from tabulate import tabulate
 
 from .. import plot
 from ..files import whole_file, write_whole
+from ..io.names import distinct
 from .evaluation import HEADLINES, Figures, Verdict, pooled, summarise
 from .metrics import ROC3D
 
@@ -37,17 +37,6 @@ class Trial(NamedTuple):
     @property
     def seen(self) -> list[str]:
         return [verdict.name for verdict in self.verdicts if verdict.name in self.trained_on]
-
-
-def distinct(names: Iterable[str]) -> list[str]:
-    """The names, with ``-2``, ``-3`` and so on after any that repeats, in any letter case."""
-    names, chosen = list(names), dict[str, str]()
-    given = {name.lower() for name in names}
-    for name in names:
-        others = (x for k in count(2) if (x := f"{name}-{k}").lower() not in given)
-        free = next(x for x in chain([name], others) if x.lower() not in chosen)
-        chosen[free.lower()] = free
-    return list(chosen.values())
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from lightning import Callback, LightningModule, Trainer
+from torch import Tensor
 
 from ..io.write import save_mask
-from ..result import Result
 from .data.label_files import numbered
 from .data.recording import Recording
 
@@ -24,10 +24,10 @@ class Submission(Callback):
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.folder = trainer.strategy.broadcast(self.folder)
 
-    def __call__(self, recording: Recording, frames: range, result: Result) -> None:
+    def __call__(self, recording: Recording, frames: range, masks: Tensor) -> None:
         if self.folder is not None and (place := submitted_in(recording)):
             folder = self.folder / place
             folder.mkdir(parents=True, exist_ok=True)
             numbers = numbered(recording.files[frames.start : frames.stop])
-            for number, mask in zip(numbers, result.mask[0, 0].cpu(), strict=True):
+            for number, mask in zip(numbers, masks[0, 0], strict=True):
                 save_mask(mask, folder / f"bin{number:06d}.png")

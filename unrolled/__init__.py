@@ -2,7 +2,7 @@
 
 from .cur import RobustCURNet
 from .decomposers import RobustPCANet, RobustTensorRingNet
-from .export import export_onnx
+from .export import export_onnx, export_step, step_state
 from .format1 import networks as _format1  # noqa: F401  (so that its files open)
 from .layer import LowRankLayer
 from .network import Network
@@ -19,6 +19,8 @@ __all__ = [
     "RobustTensorRingNet",
     "TensorRingTVNet",
     "export_onnx",
+    "export_step",
     "load",
     "save",
+    "step_state",
 ]

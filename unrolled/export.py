@@ -1,19 +1,157 @@
-"""ONNX files, for deployment without Python."""
+"""ONNX files, for deployment without Python. They need the ``onnx`` extra."""
 
+import copy
 import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_flatten, tree_unflatten
+
+from ..background.samples import History
+from ..files import write_whole
+from ..frames import Frames
+from ..inputs import as_batch
+from ..result import State
+from ..schedule import Step
+from ..solver import Solver
+from ..trees import leaves
+
+_PARTS = ("score", "background")
 
 
 def export_onnx(model: nn.Module, example: Tensor, path: str | os.PathLike[str]) -> None:
-    """Write a :class:`LowRankLayer`, or a model that holds one, for clips shaped like ``example``.
+    """Write a solver, a :class:`LowRankLayer`, or a model that holds one.
 
-    It needs the ``onnx`` extra. The file's input is named ``clips``.
+    The file takes ``clips``: any number of them, each shaped like those of ``example``. A solver's
+    gives ``score`` and ``background``, and any other's ``output``, or ``output_0`` and so on.
     """
+    module, example = _Parts(model) if isinstance(model, Solver) else model, example[:1]
+    program = _trace(module, [example])
+    count = len(program.graph_signature.user_outputs)
+    others = ["output"] if count == 1 else [f"output_{k}" for k in range(count)]
+    names = _PARTS if isinstance(model, Solver) else others
+    one = _convert(program, ["one_clip"], [f"one_{name}" for name in names])
+    _save(_for_each_clip(one, names), path)
+
+
+def export_step(
+    solver: Solver, video: Tensor, path: str | os.PathLike[str]
+) -> dict[str, np.ndarray]:
+    """Write what a default solver or a network does to one live frame, between its fits.
+
+    The file takes a ``frame`` ``(B, C, 1, H, W)`` and the arrays of :func:`step_state`. It gives
+    the ``score``, the ``background``, and for each ``past_k`` the ``next_past_k`` to pass on.
+
+    Args:
+        video: at least 64 frames to fit on, shaped and typed as those that will come.
+
+    Returns:
+        The state after that video.
+    """
+    video = as_batch(video, None).video
+    if not hasattr(solver, "align") or video.shape[2] < 64:
+        raise ValueError(
+            "export_step: expected a solver that is not paper(), and 64 frames or more"
+        )
     with torch.no_grad():
-        program = torch.export.export(model, (example,))
+        state = solver(video).state
+    assert state is not None
+    frozen: Any = copy.deepcopy(solver)
+    frozen.align = state.memory[0].reference.placement is not None  # the graph cannot ask
+    arrays = step_state(state)
+    given = [video[:, :, -1:].clone(), *map(torch.from_numpy, arrays.values())]
+    program = _trace(_Step(frozen.cpu(), state), [x.cpu() for x in given])
+    outputs = [*_PARTS, *(f"next_{name}" for name in arrays if name.startswith("past_"))]
+    _save(_convert(program, ["frame", *arrays], outputs), path)
+    return arrays
+
+
+def step_state(state: State) -> dict[str, np.ndarray]:
+    """A result's state as the inputs ``fit_k`` and ``past_k`` of :func:`export_step`'s file."""
+    scene, model, past = _without_history(state)
+    return {
+        f"{name}_{index}": x.detach().cpu().contiguous().clone().numpy()
+        for name, part in (("fit", (scene, model)), ("past", past))
+        for index, x in enumerate(leaves(part))
+    }
+
+
+def _without_history(state: State) -> tuple[Any, Any, Any]:
+    scene, model, past = state.memory
+    still = scene.reference.placement is None
+    reference = scene.reference._replace(keyframe=None) if still else scene.reference
+    return scene._replace(history=None, reference=reference), model, past
+
+
+class _Parts(nn.Module):
+    def __init__(self, solver: Solver) -> None:
+        super().__init__()
+        self.solver = solver
+
+    def forward(self, clips: Tensor) -> tuple[Tensor, ...]:
+        result = self.solver(clips)
+        return result.score, result.background
+
+
+class _Step(nn.Module):
+    def __init__(self, solver: Solver, state: State) -> None:
+        super().__init__()
+        values, self.form = tree_flatten(_without_history(state))
+        self.solver, self.fixed = solver, [... if isinstance(x, Tensor) else x for x in values]
+
+    def forward(self, frame: Tensor, *tensors: Tensor) -> tuple[Tensor, ...]:
+        given, frames = iter(tensors), Frames(frame, None)
+        values = [next(given) if x is ... else x for x in self.fixed]
+        scene, model, past = tree_unflatten(values, self.form)
+        unused: Any = None  # only a fit looks at earlier frames
+        scene = scene._replace(history=History(unused, unused, 0, unused, (frames,)))
+        step = Step(1, slice(0, 1), refit=False)
+        parts, *_, memory = next(self.solver.solve(frames, step, (scene, model, past)))
+        return parts.score, parts.background, *leaves(memory[2])
+
+
+def _trace(module: nn.Module, given: Sequence[Tensor]) -> torch.export.ExportedProgram:
+    with torch.no_grad():
+        return torch.export.export(module, tuple(given))
+
+
+def _convert(program: torch.export.ExportedProgram, inputs: list[str], outputs: list[str]) -> Any:
     # The exporter's own optimiser takes many minutes on so long a graph; a runtime's takes seconds.
-    converted = torch.onnx.export(program, input_names=["clips"], optimize=False, verbose=False)
+    converted = torch.onnx.export(
+        program, input_names=inputs, output_names=outputs, optimize=False, verbose=False
+    )
     assert converted is not None
-    converted.save(path)
+    return converted.model_proto
+
+
+def _for_each_clip(model: Any, names: Sequence[str]) -> Any:
+    """Scan one clip's graph over a batch. The solvers' sizes are plain numbers, and not symbols."""
+    from onnx import helper
+
+    def batched(name: str, one: Any) -> Any:
+        kind = one.type.tensor_type
+        sizes = ["batch", *(dim.dim_value for dim in kind.shape.dim[1:])]
+        return helper.make_tensor_value_info(name, kind.elem_type, sizes)
+
+    body, axis = model.graph, "clip_axis"
+    nodes = [
+        helper.make_node("Constant", [], [axis], value_ints=[1]),
+        helper.make_node("Unsqueeze", ["clips", axis], ["each_clip"]),
+        helper.make_node(
+            "Scan", ["each_clip"], [f"each_{x}" for x in names], body=body, num_scan_inputs=1
+        ),
+        *(helper.make_node("Squeeze", [f"each_{name}", axis], [name]) for name in names),
+    ]
+    outputs = [batched(*pair) for pair in zip(names, body.output, strict=True)]
+    model.graph.CopyFrom(
+        helper.make_graph(nodes, "clips", [batched("clips", body.input[0])], outputs)
+    )
+    return model
+
+
+def _save(model: Any, path: str | os.PathLike[str]) -> None:
+    write_whole(Path(path), model.SerializeToString())

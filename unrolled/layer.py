@@ -9,15 +9,28 @@ from torch import Tensor, nn
 from ..background.clip import NO_DATA
 from ..cur.paper import PaperRobustCUR
 from ..cur.solver import RobustCUR
+from ..functional.filters import blur, erode, mean_pool, smooth_up
 from ..inputs import as_batch, pick_frames, signature
-from ..result import Result, State
+from ..result import Result, State, evidence
 from ..solver import Solver
 from ..trees import map_tensors
 from ..values import check_count
+from .cues import squash
 
-Part = Literal["input", "background", "foreground", "dynamic", "score", "evidence"]
+Part = Literal[
+    "scaled_input",
+    "scaled_residual",
+    "evidence",
+    "input",
+    "background",
+    "foreground",
+    "dynamic",
+    "score",
+]
 
 _ONE_CHANNEL = ("score", "evidence")
+_SCALED: tuple[Part, ...] = ("scaled_input", "scaled_residual", "evidence")
+_IN_UNITS: tuple[Part, ...] = ("input", "foreground", "evidence")
 
 
 class LowRankLayer(nn.Module):
@@ -29,14 +42,18 @@ class LowRankLayer(nn.Module):
     Args:
         solver: any solver or network. Give it ``features=True`` if three channels are not RGB.
         in_channels: ``C``.
-        parts: ``"input"``, ``"background"``, ``"foreground"`` and ``"dynamic"`` have ``C`` channels
-            in the input's units. ``"score"`` is the logit, and ``"evidence"`` is
-            ``score/(4 + |score|)``, which lies between −1 and 1.
+        parts: by default three that are of about unit size, whatever the input's units:
+            ``"scaled_input"``, standardised by its background; ``"scaled_residual"``, what that
+            leaves, over the local noise; and ``"evidence"``, which is ``score/(4 + |score|)``.
+            ``"input"``, ``"background"``, ``"foreground"`` and ``"dynamic"`` are in the input's
+            units, and ``"score"`` is the logit. All but the score and the evidence have ``C``
+            channels.
         frames: those to return. A slice keeps the time axis, and leaves the other frames as
             context. A number drops it: −1 is the last frame, whose result is causal.
         carry: each call brings the next frames of the same videos, until :meth:`reset`. The
             solver's state is passed from one to the next, and gets no gradient.
-        residual: return the input plus a learned mix of the parts, which starts at zero.
+        residual: return the input plus a learned mix of the parts, which starts at zero. The
+            default parts are then the input, the foreground and the evidence.
 
     Attributes:
         out_channels: of what it returns.
@@ -50,13 +67,14 @@ class LowRankLayer(nn.Module):
         self,
         solver: Solver,
         in_channels: int,
-        parts: Sequence[Part] = ("input", "foreground", "evidence"),
+        parts: Sequence[Part] | None = None,
         *,
         frames: int | slice = slice(None),
         carry: bool = False,
         residual: bool = False,
     ) -> None:
         super().__init__()
+        parts = (_IN_UNITS if residual else _SCALED) if parts is None else parts
         self.parts = (parts,) if isinstance(parts, str) else tuple(parts)
         if not self.parts or not set(self.parts) <= set(get_args(Part)):
             raise ValueError(f"parts: expected some of {', '.join(get_args(Part))}, got {parts!r}")
@@ -116,5 +134,16 @@ class LowRankLayer(nn.Module):
 
 def _part(name: str, given: Tensor, result: Result) -> Tensor:
     if name == "evidence":
-        return result.score / (4 + result.score.abs())
-    return given if name == "input" else getattr(result, name)
+        return evidence(result.score)
+    if not name.startswith("scaled_"):
+        return given if name == "input" else getattr(result, name)
+    # Each frame is scaled on its own, so the last one's parts owe nothing to a clip's length.
+    level = result.background.mean((3, 4), keepdim=True)
+    spread = sum((x - level).abs().mean((3, 4), keepdim=True) for x in (result.background, given))
+    spread = spread + 1e-6 * level.abs() + 1e-30
+    if name == "scaled_input":
+        return squash((given - level) * (1.6 / spread))
+    residual = (given - result.background) / spread
+    size = mean_pool(residual.abs(), 4)
+    noise = smooth_up(blur(blur(erode(size)), 2), 4, residual) + size.mean((3, 4), keepdim=True)
+    return squash(residual / (2 * noise + 1e-3))

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from ..interrupts import Terminated, terminating_as_ctrl_c
+from ..io.addresses import redacted
 from .arguments import build_parser
 
 _COMMANDS = {
@@ -64,5 +65,5 @@ def _explain(error: BaseException, command: str) -> int:
 
 
 def _fail(message: str, status: int = 1) -> int:
-    print("lrmod: error:", *message.splitlines(), file=sys.stderr)
+    print("lrmod: error:", *redacted(message).splitlines(), file=sys.stderr)
     return status

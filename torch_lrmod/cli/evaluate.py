@@ -13,15 +13,18 @@ from pathlib import Path
 
 from lightning import Trainer
 
+from ..io.names import distinct
 from ..solver import Solver
 from ..training import data, report
 from ..training.data.base import share_out
+from ..training.labels import Task
 from ..training.learner import Learner
+from ..training.saved import SavedResults
 from ..training.submission import Submission, submitted_in
 from ..unrolled import Network
 from .claims import numbered
 from .folder import OutputFolder, Settings
-from .models import build_solver, find_device
+from .models import NAMES, build_solver, find_device
 
 _SETS: dict[str, Callable[[str], data.VideoData]] = {
     "cdnet": data.CDnet,
@@ -38,9 +41,14 @@ _SETS: dict[str, Callable[[str], data.VideoData]] = {
 def evaluate(options: Namespace) -> None:
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", module="lightning")  # its advice is about training
-    found = [_recordings(name, options.split) for name in options.sets]
-    sets = dict(zip(report.distinct(own[0].collection for own in found), found, strict=True))
-    solvers = {task: _solvers(task, options) for task in {own[0].task for own in found}}
+    split = options.split or ("all" if options.videos else None)
+    found = _chosen([_recordings(name, split) for name in options.sets], options)
+    sets = dict(zip(distinct(own[0].collection for own in found), found, strict=True))
+    videos = [one for own in found for one in own]
+    tasks = {one.task for one in videos}
+    solvers = {
+        task: _solvers(task, [x for x in videos if x.task == task], options) for task in tasks
+    }
     device, submission = find_device(options.device), Submission()
     trainer = Trainer(
         accelerator=device.type,
@@ -55,7 +63,9 @@ def evaluate(options: Namespace) -> None:
         if options.out is not None and trainer.is_global_zero:
             out, claims = OutputFolder(options.out, "evaluation.json", _implied), _claims(sets)
             stack.enter_context(out.locked())
-            inputs = (path for own in found for one in own for path in one.inputs())
+            inputs = [path for one in videos for path in one.inputs()]
+            saved = (Path(model) for model in options.model if model not in NAMES)
+            inputs += [path for folder in saved for path in folder.rglob("*.png")]
             out.check(claims, inputs, options.overwrite)
             folder = stack.enter_context(out.open(claims, vars(options)))
         trials = []
@@ -114,11 +124,36 @@ def _recordings(argument: str, split: str | None) -> list[data.Recording]:
     return labelled
 
 
-def _solvers(task: str, options: Namespace) -> dict[str, Solver]:
-    names, solvers = zip(
-        *(x for model in options.model for x in _cuts(task, model, options)), strict=True
-    )
-    return dict(zip(report.distinct(names), solvers, strict=True))
+def _chosen(found: list[list[data.Recording]], options: Namespace) -> list[list[data.Recording]]:
+    """Those that ``--videos`` names, with their set's name or without."""
+
+    def names(one: data.Recording) -> set[str]:
+        return {one.name, one.name.rpartition("/")[2]}
+
+    if not (wanted := set(options.videos or ())):
+        return found
+    for name in sorted(wanted.difference(*(names(one) for own in found for one in own))):
+        raise ValueError(f"--videos: no labelled video is named {name!r}")
+    chosen = [[one for one in own if names(one) & wanted] for own in found]
+    for argument in (x for x, own in zip(options.sets, chosen, strict=True) if not own):
+        raise ValueError(f"--videos: it names none of {argument}")
+    return chosen
+
+
+def _solvers(
+    task: Task, videos: list[data.Recording], options: Namespace
+) -> dict[str, Solver | SavedResults]:
+    models: list[tuple[str, Solver | SavedResults]] = []
+    for model in options.model:
+        if model in NAMES or not Path(model).is_dir():
+            models += _cuts(task, model, options)
+            continue
+        saved = SavedResults(Path(model), task, options.score_threshold, alone=len(videos) == 1)
+        for one in videos:
+            saved.locate(one)  # so that a gap shows now, and not after the other models have run
+        models.append((model, saved))
+    names, solvers = zip(*models, strict=True)
+    return dict(zip(distinct(names), solvers, strict=True))
 
 
 def _cuts(task: str, model: str, options: Namespace) -> Iterator[tuple[str, Solver]]:

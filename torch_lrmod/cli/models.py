@@ -10,6 +10,8 @@ from ..ring.solver import TensorRingTV
 from ..solver import Solver
 from ..unrolled import RobustCURNet, TensorRingTVNet, load
 
+NAMES = ("learned", "scalars", "classic", "paper")
+
 _FAMILIES: dict[str, tuple[Any, Any]] = {
     "targets": (RobustCUR, RobustCURNet),
     "objects": (TensorRingTV, TensorRingTVNet),

@@ -81,7 +81,9 @@ class PaperRobustCUR(Solver):
         columns = sample_evenly(
             length, max(rank + 1, round(0.3 * rank * math.log(length))), values.device
         )
-        pixels = sample_scattered(area, max(rank + 1, round(4 * rank * math.log(area))), values.device)
+        pixels = sample_scattered(
+            area, max(rank + 1, round(4 * rank * math.log(area))), values.device
+        )
 
         rank = min(rank + 1, len(columns), len(pixels))  # the shift to [0, 1] added a constant
         filled = values

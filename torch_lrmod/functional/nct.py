@@ -73,13 +73,17 @@ def nct_inverse(tensors: Tensor, groups: PatchGroups) -> Tensor:
     return _assemble([(tensors, groups)], groups)
 
 
-def nct_map(function: Callable[[Tensor, slice], Tensor], video: Tensor, groups: PatchGroups) -> Tensor:
+def nct_map(
+    function: Callable[[Tensor, slice], Tensor], video: Tensor, groups: PatchGroups
+) -> Tensor:
     """``nct_inverse(function(nct(video)))``, on a few groups at a time, which it is told of.
 
     All groups at once would hold the video eight times over.
     """
     tubes, total = _tubes(video, groups), groups.pixels.shape[1]
-    group = video.new_empty(()).expand(len(video), 1, 1, groups.pixels[0, 0].numel(), tubes.shape[1])
+    group = video.new_empty(()).expand(
+        len(video), 1, 1, groups.pixels[0, 0].numel(), tubes.shape[1]
+    )
     runs = ((run, groups._replace(pixels=groups.pixels[:, run])) for run in blocks(total, group))
     done = ((function(_gather(tubes, own, video.shape[1]), run), own) for run, own in runs)
     return _assemble(done, groups)
@@ -114,7 +118,9 @@ def _assemble(parts: Iterable[tuple[Tensor, PatchGroups]], groups: PatchGroups) 
     for tensors, own in parts:
         (batch, _, channels), cubes = tensors.shape[:3], _cubes(groups, tensors)
         tubes = tensors.reshape(-1, cubes.shape[1]) @ (cubes / cubes.sum(1, keepdim=True)).mT
-        total = tubes.new_zeros(batch * channels * height * width, length) if total is None else total
+        total = (
+            tubes.new_zeros(batch * channels * height * width, length) if total is None else total
+        )
         total.index_add_(0, _rows(own, channels).flatten(), tubes)
     assert total is not None
     rows = _rows(groups, 1).flatten()

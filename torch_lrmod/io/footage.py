@@ -3,10 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 _MOST_PIXELS = 8192 * 4320
+
+
+class Shot(NamedTuple):
+    picture: np.ndarray | None  # None if damage has destroyed it
+    time: float | None  # in seconds, from the first that was read
 
 
 class Footage(ABC):
@@ -31,34 +37,36 @@ class Footage(ABC):
     def decode(self, start: int) -> Iterator[np.ndarray | None]:
         """The frames from this one on, with ``None`` for each that damage has destroyed."""
 
-    def salvage(self, start: int = 0) -> Iterator[np.ndarray | None]:
-        """:meth:`decode`, checked: there are frames, and all have one shape and type."""
-        first = None
-        for number, frame in enumerate(self.decode(start), start):
-            if frame is not None:
-                kind = f"{frame.dtype} {frame.shape}"
-                first = first or kind
-                if kind != first:
-                    raise ValueError(
-                        f"{self.path}: frame {number} is {kind}, but the first is {first}"
-                    )
-            yield frame
-        if first is None:
-            raise ValueError(f"{self.path}: it holds no frames that can be decoded")
+    def timed(self, start: int) -> Iterator[Shot]:
+        """:meth:`decode`, with the times that the footage gives."""
+        return (Shot(frame, None) for frame in self.decode(start))
 
-    def first_frame(self) -> np.ndarray:
-        """The first that is sound."""
-        return next(frame for frame in self.salvage() if frame is not None)
+    def shots(self, start: int = 0) -> Iterator[Shot]:
+        return check_alike(self.path, self.timed(start), start)
 
     def frames(self, start: int = 0) -> Iterator[np.ndarray]:
-        """:meth:`salvage`, where damage is an error."""
-        for number, frame in enumerate(self.salvage(start), start):
+        """The pictures of :meth:`shots`, where damage is an error."""
+        for number, (frame, _) in enumerate(self.shots(start), start):
             if frame is None:
                 raise ValueError(f"{self.path}: the video is damaged at frame {number}")
             yield frame
 
 
-def check_size(path: Path, width: int, height: int) -> None:
+def check_alike(name: Path | str, shots: Iterator[Shot], start: int = 0) -> Iterator[Shot]:
+    """There are pictures, and all have one shape and type."""
+    first = None
+    for number, shot in enumerate(shots, start):
+        if shot.picture is not None:
+            kind = f"{shot.picture.dtype} {shot.picture.shape}"
+            first = first or kind
+            if kind != first:
+                raise ValueError(f"{name}: frame {number} is {kind}, but the first is {first}")
+        yield shot
+    if first is None:
+        raise ValueError(f"{name}: it holds no frames that can be decoded")
+
+
+def check_size(path: Path | str, width: int, height: int) -> None:
     if width * height > _MOST_PIXELS:
         raise ValueError(
             f"{path}: its {width}x{height} frames are past the limit of 8K (8192x4320)"

@@ -9,8 +9,9 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from .clock import Clock
 from .decoding import Picture, decode
-from .footage import Footage, check_size
+from .footage import Footage, Shot, check_size
 from .packets import Packets, Place, frame_rate, open_container
 
 
@@ -22,19 +23,26 @@ class Movie(Footage):
                 raise ValueError(f"{path}: FFmpeg has no decoder for its video")
             check_size(path, stream.cctx.width, stream.cctx.height)
             super().__init__(path, [path], stream.frames or None, frame_rate(stream))
+            # An AVI has only the times of decoding, which B-frames take out of order.
+            self._unit = float(stream.time_base) if container.format.name == "avi" else None
         self.grey = grey
 
     def count(self) -> int:
         return self._survey[0]
 
     def decode(self, start: int) -> Iterator[np.ndarray | None]:
-        convert = None
+        return (shot.picture for shot in self.timed(start))
+
+    def timed(self, start: int) -> Iterator[Shot]:
+        convert, clock = None, Clock(1 / self.rate)
         for picture in self._pictures_from(start) if start else self._pictures():
             if picture is None:
-                yield None
-            else:
-                convert = convert or _converter(picture.frame, self.grey)
-                yield convert(picture.frame)
+                yield Shot(None, clock(None))
+                continue
+            convert, stamp = convert or converter(picture.frame, self.grey), picture.place.time
+            if self._unit is not None:
+                stamp = None if picture.frame.dts is None else picture.frame.dts * self._unit
+            yield Shot(convert(picture.frame), clock(stamp))
 
     @cached_property
     def _survey(self) -> tuple[int, dict[int, Place]]:
@@ -76,7 +84,7 @@ def deep_pictures(path: Path) -> Iterator[np.ndarray]:
             yield _upright(frame)(frame.to_ndarray(format="rgba64le"))
 
 
-def _converter(first: av.VideoFrame, grey: bool) -> Callable[[av.VideoFrame], np.ndarray]:
+def converter(first: av.VideoFrame, grey: bool) -> Callable[[av.VideoFrame], np.ndarray]:
     """From frames like this one to upright arrays."""
     reformatter, upright = VideoReformatter(), _upright(first)
 

@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Iterable
+from itertools import chain, count
 from pathlib import Path
 
 from natsort import natsorted, ns
@@ -75,3 +76,14 @@ def _as_decimal(stem: str) -> re.Match[str] | None:
     """A whole second may be written without its point."""
     pointed = re.sub(r"[0-9](?=[^0-9]*$)", r"\g<0>.0", stem)
     return _LAST_FRACTION.fullmatch(stem) or _LAST_FRACTION.fullmatch(pointed)
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """The names, with ``-2``, ``-3`` and so on after any that repeats, in any letter case."""
+    names, chosen = list(names), dict[str, str]()
+    given = {name.lower() for name in names}
+    for name in names:
+        others = (x for k in count(2) if (x := f"{name}-{k}").lower() not in given)
+        free = next(x for x in chain([name], others) if x.lower() not in chosen)
+        chosen[free.lower()] = free
+    return list(chosen.values())

@@ -14,6 +14,7 @@ from av.container import InputContainer
 
 from .layout import layout_of
 
+LOCAL = "file,crypto,data"  # the protocols that a file may name: a playlist must reach no network
 GAP = 1.5  # a step of so many frame periods leaves room for a frame
 _REORDERED = 16  # the most packets by which the order of decoding departs from that of display
 _LEAST_PAUSE = 1.0  # seconds. A shorter jump forward at a keyframe is a loss, and no splice
@@ -42,7 +43,8 @@ def open_container(path: Path) -> Iterator[InputContainer]:
     try:
         # Sorting has an AVI read by its index. Read in sequence, it numbers what follows a
         # destroyed chunk as if that had never been there.
-        with av.open(str(path.resolve()), "r", options={"fflags": "+sortdts"}) as container:
+        options = {"fflags": "+sortdts", "protocol_whitelist": LOCAL}
+        with av.open(str(path.resolve()), "r", options=options) as container:
             # FFmpeg would draw a text file as a terminal's screen.
             if not container.streams.video or container.format.name == "tty":
                 raise ValueError(f"{path}: it holds no video")

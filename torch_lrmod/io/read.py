@@ -1,7 +1,6 @@
 """Footage from a path."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -37,15 +36,6 @@ def open_footage(path: str | os.PathLike[str], *, grey: bool = False) -> Footage
     if path.suffix.lower() in SUFFIXES:
         return Images(path, [path], grey)
     return (Array if path.suffix.lower() == ".npy" else Movie)(path, grey)
-
-
-def blank_where_lost(footage: Footage) -> Iterator[tuple[np.ndarray, bool]]:
-    """Each frame and whether it is sound. One that damage has destroyed is all zeros."""
-    blank = None
-    for frame in footage.salvage():
-        if blank is None:
-            blank = np.zeros_like(footage.first_frame() if frame is None else frame)
-        yield (blank, False) if frame is None else (frame, True)
 
 
 def as_clip(frames: list[np.ndarray]) -> Tensor:

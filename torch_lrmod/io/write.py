@@ -1,11 +1,9 @@
 """Writers that take results a few frames at a time. Whatever they have written is whole."""
 
-import csv
-import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
-from itertools import islice
+from itertools import zip_longest
 from pathlib import Path
 
 import av
@@ -13,21 +11,18 @@ import numpy as np
 import torch
 from PIL import Image
 
-from ..boxes import detections
-from ..draw import annotate, to_rgb
-from ..files import append_whole, naming, whole_file, write_whole
-from ..result import Result
-from .footage import Footage
-from .read import as_clip, blank_where_lost
+from ..draw import Trails, annotate, to_rgb
+from ..files import append_whole, naming, whole_file
+from .batch import Batch, Writer
+from .read import as_clip
 
-# Called with the first frame's number and the result, on the CPU.
-Writer = Callable[[int, Result], None]
+_TICKS = 90_000  # in a second of a movie
 
 
 @contextmanager
 def write_masks(folder: Path) -> Iterator[Writer]:
-    def write(first: int, result: Result) -> None:
-        for number, mask in enumerate(result.mask[0, 0], first):
+    def write(batch: Batch) -> None:
+        for number, mask in enumerate(batch.result.mask[0, 0], batch.first):
             save_mask(mask, folder / f"{number:06d}.png")
 
     folder.mkdir(exist_ok=True)
@@ -38,10 +33,10 @@ def write_masks(folder: Path) -> Iterator[Writer]:
 def write_background(folder: Path, kind: np.dtype) -> Iterator[Writer]:
     """PNG where that can hold the input's type, and otherwise ``.npy``, one file a frame."""
 
-    def write(first: int, result: Result) -> None:
-        grey = result.background.shape[1] == 1
-        for number, image in enumerate(result.background[0].movedim(0, -1).numpy(), first):
-            image = image[..., 0] if grey else image
+    def write(batch: Batch) -> None:
+        background = batch.result.background[0].movedim(0, -1).numpy()
+        grey = background.shape[3] == 1
+        for number, image in enumerate(background[..., 0] if grey else background, batch.first):
             if kind == np.uint8 or (kind == np.uint16 and grey):
                 levels = image.round().clip(0, np.iinfo(kind).max).astype(kind)
                 _save(levels, folder / f"{number:06d}.png")
@@ -53,22 +48,6 @@ def write_background(folder: Path, kind: np.dtype) -> Iterator[Writer]:
 
 
 @contextmanager
-def write_detections(path: Path) -> Iterator[Writer]:
-    def write(first: int, result: Result) -> None:
-        table = csv.writer(rows := io.StringIO())
-        for number, found in enumerate(detections(result)[0], first):
-            columns = (found[name].tolist() for name in ("centroids", "boxes", "areas", "logits"))
-            for (x, y), box, area, score in zip(*columns, strict=True):
-                table.writerow(
-                    [number, f"{x:.2f}", f"{y:.2f}", *map(int, box), area, f"{score:.4g}"]
-                )
-        append_whole(path, rows.getvalue().encode())
-
-    write_whole(path, "frame,x,y,x0,y0,x1,y1,area,score\r\n")
-    yield write
-
-
-@contextmanager
 def write_scores(path: Path, size: tuple[int, ...]) -> Iterator[Writer]:
     def declare(file: Path, mode: str, length: int) -> None:
         # NumPy pads its header so that the first dimension can grow in place.
@@ -76,10 +55,10 @@ def write_scores(path: Path, size: tuple[int, ...]) -> Iterator[Writer]:
         with naming(path), file.open(mode) as opened:
             np.lib.format.write_array_header_1_0(opened, header)
 
-    def write(first: int, result: Result) -> None:
-        scores = np.ascontiguousarray(result.score[0, 0].numpy(), "<f4")
+    def write(batch: Batch) -> None:
+        scores = np.ascontiguousarray(batch.result.score[0, 0].numpy(), "<f4")
         append_whole(path, scores.data)
-        declare(path, "r+b", first + len(scores))
+        declare(path, "r+b", batch.first + len(scores))
 
     with whole_file(path) as partial:
         declare(partial, "wb", 0)
@@ -87,41 +66,47 @@ def write_scores(path: Path, size: tuple[int, ...]) -> Iterator[Writer]:
 
 
 @contextmanager
-def write_overlay(path: Path, footage: Footage, boxes: bool) -> Iterator[Writer]:
-    def write(first: int, result: Result) -> None:
-        clip = as_clip([frame for frame, _ in islice(frames, result.mask.shape[2])])
-        encode(annotate(to_rgb(clip, like=result.background), result.mask[0, 0], boxes))
+def write_overlay(path: Path, rate: float, boxes: bool) -> Iterator[Writer]:
+    def write(batch: Batch) -> None:
+        clip = as_clip([shot.picture for shot in batch.shots if shot.picture is not None])
+        pictures = to_rgb(clip, like=batch.result.background)
+        marked = annotate(pictures, batch.result.mask[0, 0], boxes)
+        encode(trails.draw(marked, batch.found), [shot.time for shot in batch.shots])
 
-    frames = blank_where_lost(footage)
-    with write_movie(path, footage.rate) as encode:
+    trails = Trails()
+    with write_movie(path, rate) as encode:
         yield write
 
 
 @contextmanager
-def write_movie(path: Path, rate: float, crf: int = 18) -> Iterator[Callable[[torch.Tensor], None]]:
-    """An H.264 file of 8-bit pictures, given as runs ``(T, H, W, 3)``.
+def write_movie(path: Path, rate: float, crf: int = 18) -> Iterator[Callable[..., None]]:
+    """An H.264 file of 8-bit pictures, given as runs ``(T, H, W, 3)`` and, if known, their times.
 
     It takes its name at the end, since only then can it be played. It holds the pictures so far
     if something else fails, and is absent if it could not be written itself.
     """
 
-    sound, failure = False, None
+    sound, failure, last = False, None, -_TICKS / rate
 
-    def encode(pictures: torch.Tensor) -> None:
-        nonlocal sound
+    def encode(pictures: torch.Tensor, times: Sequence[float | None] = ()) -> None:
+        nonlocal sound, last
         height, width = pictures.shape[1:3]
         even = torch.nn.functional.pad(pictures, (0, 0, 0, width % 2, 0, height % 2))  # for H.264
         if not stream.cctx.is_open:
             stream.cctx.height, stream.cctx.width = even.shape[1:3]
         sound = False
         with naming(path):
-            for picture in even.numpy():
-                movie.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+            for picture, time in zip_longest(even.numpy(), times):
+                last = last + _TICKS / rate if time is None else max(last + 1, time * _TICKS)
+                frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+                frame.pts, frame.time_base = round(last), Fraction(1, _TICKS)
+                movie.mux(stream.encode(frame))
         sound = True
 
     with whole_file(path) as partial, av.open(str(partial.resolve()), "w", "mp4") as movie:
         options = {"preset": "veryfast", "crf": str(crf)}
         stream = movie.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
+        stream.time_base = stream.cctx.time_base = Fraction(1, _TICKS)
         try:
             yield encode
         except BaseException as error:

@@ -6,12 +6,12 @@ model:
     class_path: torch_lrmod.unrolled.TensorRingTVNet
     init_args: {stages: 3, gate_width: 0.1, prox: true}
   learning_rate: 0.008
-  prox_learning_rate: 0.004
-  weight_decay: 0.05
+  prox_learning_rate: 0.001
+  weight_decay: 0.2 # with less, the kernels grow until the deepest level dies
   stage_weight: 0.5
   muon: true
 trainer:
-  max_epochs: 48
+  max_epochs: 36
   limit_val_batches: 0
   log_every_n_steps: 100
   precision: bf16-mixed # on a CPU without bfloat16, 32-true is faster
@@ -21,7 +21,7 @@ data:
     side: 96
     per_clip: 9
     fresh: 120
-    keep: 12
+    keep: 8
     steps: 1500
     whole: 5
     batch_size: 16
@@ -36,16 +36,19 @@ data:
           task: objects
           noise: [0.002, 0.025]
           speed: [0.15, 6]
-          stopping: 0.35
-          pan: 0.2
+          stopping: 0.28
+          pan: 0.17
           jitter: 0.18
-          water: 0.25
-          filmed: 0.16
-          foliage: 0.22
+          water: 0.22
+          filmed: 0.14
+          foliage: 0.18
           clouds: 0.12
           smoke: 0.06
           snow: 0.07
           lamps: 0.2
+          dusk: 0.05
+          fog: 0.06
+          thermal: 0.12
           fixed_pattern: 0.12
           impulses: 0.02
           material:
@@ -82,5 +85,5 @@ data:
         footage:
           class_path: torch_lrmod.training.data.Mixture
           init_args:
-            shares: [4, 2, 1.6, 2.4]
+            shares: [2.8, 2.2, 2, 3]
             parts: [*davis, *cdnet, *sbi, *ucsd]

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...io.masks import read_mask
 from ...io.names import child, find, frame_files
 from ..labels import boxes_around
 from .base import Folder
-from .label_files import numbered, read_lines, read_mask
+from .label_files import numbered, read_lines
 from .recording import Recording
 
 NUDT_GUARD = 3  # around the 3x3 window on a centroid, this makes the protocol's 9x9

@@ -3,16 +3,14 @@
 import csv
 import re
 from collections.abc import Iterable, Sequence
-from functools import reduce
 from pathlib import Path
 
 import charset_normalizer
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
-from ...io.images import read_image
+from ...io.masks import read_levels
 from ..labels import Label
 
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]{1,2})?")
@@ -66,30 +64,6 @@ def numbered(paths: Iterable[Path]) -> dict[int, Path]:
         if (twin := files.setdefault(int(digits[-1]), path)) != path:
             raise ValueError(f"{path}: it has the same frame number as {twin.name}")
     return files
-
-
-def read_levels(path: Path) -> np.ndarray:
-    """A mask's brightest channel. On a transparent layer, black paint counts as white."""
-    pixels = read_image(path, "RGBA")
-    *colours, alpha = np.moveaxis(pixels, 2, 0)
-    levels, visible = reduce(np.maximum, colours), alpha > 0
-    if visible.all():
-        return levels
-    if not levels[visible].any():
-        return visible * np.uint8(255)
-    if not levels[visible].all():
-        raise ValueError(
-            f"{path}: it has black, coloured and transparent parts, so black could be paint or "
-            "background; flatten it, or paint in one colour"
-        )
-    return levels * visible
-
-
-def read_mask(path: Path) -> np.ndarray:
-    """Labels from a mask that is 0 on the background."""
-    values = read_levels(path)
-    lossy = Image.registered_extensions()[path.suffix.lower()] == "JPEG"
-    return (values > (127 if lossy else 0)).astype(np.uint8)
 
 
 def read_cdnet_mask(path: Path) -> np.ndarray:

@@ -8,11 +8,12 @@ from natsort import natsorted
 from torch import Tensor
 
 from ...boxes import connected_parts
+from ...io.masks import read_mask
 from ...io.names import child, frame_files
 from ..labels import Task, boxes_around
 from .base import Folder
 from .clips import Sampling
-from .label_files import read_mask, read_table
+from .label_files import read_table
 from .pairing import pair_masks
 from .recording import Recording
 

@@ -1,6 +1,7 @@
 """Training a prox without running the solver for every step."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
@@ -13,9 +14,11 @@ from ...functional.filters import max_pool
 from ...trees import map_tensors
 from ...unrolled.network import Call
 from ..labels import Example, Label
+from ..simulator import Simulator
 from ..simulator.draws import chance, pick, seeded, whole
 from ..supervision import labels_for
 from .base import VideoData, place_of
+from .simulated import Simulated
 
 _CELL = 8  # of the grid on which patches are placed
 
@@ -44,6 +47,8 @@ class Patches(LightningDataModule):
         carry: the chance that a clip is solved in two calls. The others are cut short at random.
         whole: further steps in an epoch, each on a whole clip and through the whole network. Only
             these teach λ and the step sizes.
+        replay: the share of clips that are simulated instead, so that fine-tuning on a few scenes
+            does not make the network forget the rest.
     """
 
     def __init__(
@@ -57,8 +62,12 @@ class Patches(LightningDataModule):
         batch_size: int = 32,
         carry: float = 0.3,
         whole: int = 0,
+        replay: float = 0.0,
     ) -> None:
         super().__init__()
+        if replay:
+            simulator, sampling = Simulator(source.task), replace(source.sampling, size=(128, 160))
+            source = Simulated(simulator, sampling, footage=source, real=1 - replay, paste=0)
         self.source, self.task, self.side, self.per_clip = source, source.task, side, per_clip
         self.fresh, self.keep, self.steps, self.batch_size = fresh, keep, steps, batch_size
         self.carry, self.whole = carry, whole
@@ -156,7 +165,7 @@ def _witness(network: Any, video: Tensor, carry: float) -> list[Call]:
     if not network.teaching_prox:
         raise ValueError("Patches trains a prox, but the network's is frozen")
     length, window, state = video.shape[2], network.window, None
-    pieces = [video[:, :, : max(8, whole(length // 3, length + length // 4))]]
+    pieces = [video[:, :, : max(8, whole(length // 2, length + length // 4))]]
     if length >= 16 and chance(carry):
         if chance(0.7):  # the second fit has samples of its own alone, as in a long video
             pieces, network.window = list(video.chunk(2, 2)), min(window, -(-length // 2))

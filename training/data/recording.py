@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from ...io.footage import Footage
+from ...io.masks import check_mask_size, read_levels, read_mask
 from ...io.read import as_clip, open_footage
 from ..labels import Example, Label, Task, paint_boxes
-from .label_files import read_levels, read_mask
 
 _FRAMES_PER_READ = 16
 
@@ -94,11 +94,7 @@ class Recording:
         labels = torch.full((len(frames), *size), blank, dtype=torch.uint8)
         for plane, index in zip(labels, frames, strict=True):
             if (path := self.masks.get(index)) is not None:
-                mask = self.read_mask(path)
-                if mask.shape != size:
-                    sizes = (f"{width}x{height}" for height, width in (mask.shape, size))
-                    raise ValueError("{}: it is {}, but its frame is {}".format(path, *sizes))
-                plane.copy_(torch.from_numpy(mask))
+                plane.copy_(check_mask_size(path, self.read_mask(path), size))
         if not self.masks and (boxes := self.boxes_in(frames)) is not None:
             paint_boxes(paint_boxes(labels, boxes, Label.IGNORED, self.guard), boxes, Label.BOX)
         # One of CDnet's own is of the wrong size, and its masks mark the outside anyway.

@@ -12,9 +12,11 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
+from ...result import evidence
 from ..labels import box_windows, paint_boxes
 
 _KEPT_ALARMS = 100_000
+_DROPPED_BITS = 13  # of a float32's 23
 
 
 class _Sweep(Metric):
@@ -91,7 +93,7 @@ class TargetDetection(_Sweep):
         self.add_state("false_pixels", torch.tensor(0), dist_reduce_fx="sum")
 
     def level(self, score: Tensor) -> Tensor:
-        return 0.5 + 0.5 * score / (4 + score.abs())
+        return 0.5 + 0.5 * evidence(score)
 
     def count(self, clutter: Tensor) -> None:
         super().count(clutter)
@@ -112,6 +114,35 @@ class TargetDetection(_Sweep):
             f"pd@{self.false_alarms:.0e}".replace("e-0", "e-"): (peaks > threshold).double().mean(),
             "auc": self.area(),
         }
+
+
+class UnscaledROC(_Sweep):
+    """Gathers a map of any size above 0, for a :class:`ROC3D` of that map over its highest value.
+
+    That is known only at the end of a video, so values are counted to three digits till then.
+    """
+
+    def __init__(self, guard: int, **options: Any) -> None:
+        super().__init__(guard, 1 << (31 - _DROPPED_BITS), **options)
+        self.highest = 0.0
+
+    def update(self, score: Tensor, boxes: Tensor) -> None:
+        self.highest = max(self.highest, score.max().item())
+        super().update(score, boxes)
+
+    def count(self, clutter: Tensor) -> None:
+        bins = clutter.abs().view(torch.int32) >> _DROPPED_BITS
+        self.histogram += bins.bincount(minlength=self.steps + 1)
+
+    def compute(self) -> "ROC3D":
+        roc, scale = ROC3D(self.guard, sync_on_compute=False), self.highest or 1.0
+        (bins,) = self.histogram.nonzero(as_tuple=True)
+        values = (bins.int() << _DROPPED_BITS).view(torch.float32)
+        roc.update(torch.zeros(1, 1, 1), torch.zeros(0, 5, dtype=torch.long))
+        roc.peaks, roc.pixels = [x / scale for x in self.peaks], self.pixels
+        steps = (values / scale * roc.steps).long()
+        roc.histogram = torch.zeros_like(roc.histogram).index_add(0, steps, self.histogram[bins])
+        return roc
 
 
 class ROC3D(_Sweep):

@@ -15,6 +15,8 @@ from .draws import chance, log_uniform, pick, uniform, wander
 from .figures import Figure
 from .things import Route, overlaps, stencil
 
+_LEAST_CONTRAST = 0.06  # to label what cannot be seen would teach a network to guess
+
 
 def add_object(
     video: Tensor,
@@ -57,8 +59,10 @@ def add_object(
     # Until it first stirs, a thing that is parked from the start could as well be scenery.
     unstirred = (clock == 0).logical_and_(clock[min(1, len(clock) - 1)] == 0).tolist()
     for frame, square in overlaps(path, radius, camera.size):
+        change = (paint[square] - video[frame]).abs().amax(0).mul_(cover[square]).nansum()
+        hidden = change < _LEAST_CONTRAST * cover[square].sum()
         video[frame].lerp_(paint[square], soft[square])
-        label = Label.IGNORED if unstirred[square[1]] else Label.OBJECT
+        label = Label.IGNORED if hidden or unstirred[square[1]] else Label.OBJECT
         labels[frame].masked_fill_(cover[square] > 0.5, label)
 
 

@@ -54,7 +54,7 @@ class Simulator:
     count: tuple[int, int] = (1, 4)
     snr: Range = (1.0, 40.0)
     width: Range = (0.45, 4.0)
-    radius: Range = (0.04, 0.6)
+    radius: Range = (0.04, 0.55)
     speed: Range = (0.15, 7.0)
     noise: Range = (0.002, 0.04)
     shake: Range = (0.3, 5.0)
@@ -182,16 +182,18 @@ class Simulator:
         # A crowd, a flock or a queue of cars is of one kind.
         cutouts = self.material.objects
         cutouts = [pick(cutouts)] if crowd and cutouts and chance(0.5) else cutouts
-        usual, walks = log_uniform(0.03, 0.18), crowd and chance(0.6)
-        for _ in range(whole(*self.count) * (4 if crowd else 1)):
-            share = usual * uniform(0.7, 1.3) if crowd else log_uniform(*self.radius)
+        usual, walks = log_uniform(0.03, 0.15), crowd and chance(0.6)
+        for number in range(whole(*self.count) * (4 if crowd else 1)):
+            # Several large ones would leave too little of the scene in view.
+            largest = max(self.radius[0], self.radius[1] / (1 + number) ** 0.7)
+            share = usual * uniform(0.7, 1.3) if crowd else log_uniform(self.radius[0], largest)
             radius = share * min(camera.size)
             # What hardly leaves its place in a whole clip is part of the scene.
-            speed = max(log_uniform(*self.speed), uniform(0.5, 2.5) * radius / length)
+            speed = max(log_uniform(*self.speed), uniform(1.2, 4) * radius / length)
             if chance(self.stopping / (4 if crowd else 1)):
-                way = sojourn(camera, max(speed, uniform(3, 12) * radius / length), radius)
+                way = sojourn(camera, max(speed, uniform(5, 14) * radius / length), radius)
             else:
-                way = Route(route(camera, speed, stops=False), torch.arange(float(length)))
+                way = Route(route(camera, speed, False, radius), torch.arange(float(length)))
             looks = {"afloat": afloat, "walks": walks or chance(0.2), "thermal": thermal}
             add_object(video, labels, camera, way, radius, cutouts=cutouts, **looks)
 

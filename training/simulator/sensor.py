@@ -107,6 +107,7 @@ def encode(video: Tensor) -> Tensor:
     encoder.height, encoder.width, encoder.pix_fmt = *frames.shape[1:3], "yuv420p"
     preset = pick(("veryfast", "medium"))
     encoder.options = {"crf": str(whole(16, 27)), "g": str(whole(10, 60)), "preset": preset}
+    encoder.options["x264-params"] = "cpu-independent=1"  # or AVX-512 code varies from run to run
     encoder.thread_count = decoder.thread_count = 1
     given = [av.VideoFrame.from_ndarray(frame, format=layout) for frame in frames]
     packets = [packet for frame in (*given, None) for packet in encoder.encode(frame)]

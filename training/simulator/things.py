@@ -18,10 +18,11 @@ class Route(NamedTuple):
     clock: Tensor  # (T,): the frames for which a thing has been astir. It stops when that does.
 
 
-def route(camera: Camera, speed: float, stops: bool) -> Tensor:
+def route(camera: Camera, speed: float, stops: bool, radius: float = 0.0) -> Tensor:
     """``(T, 2)`` pixels: a curved path that is in view at some time.
 
-    A moving camera may be following it. With ``stops``, it stands still for part of the clip.
+    A camera that travels further than the thing's ``radius`` may be following it. With ``stops``,
+    it stands still for part of the clip.
     """
     length, extent = len(camera.poses), torch.tensor(camera.size[::-1])
     velocity = speed * (heading(1) + wander(length, uniform(25, 80), 2) * uniform(0, 0.35))
@@ -31,7 +32,7 @@ def route(camera: Camera, speed: float, stops: bool) -> Tensor:
         velocity = velocity * (moving | (time < length // 3))[:, None]
     path, seen = velocity.cumsum(0), whole(length // 5, 4 * length // 5)
     path = path - path[seen] + camera.steady[seen]
-    if camera.steady.abs().max() > 4 and chance(0.45):
+    if camera.steady.abs().max() > max(4, radius) and chance(0.45):
         path = camera.steady + wander(length, uniform(10, 50), 2) * log_uniform(0.3, 12)
     return camera.locate(path + (torch.rand(2) - 0.5) * 0.8 * extent)
 
@@ -39,11 +40,11 @@ def route(camera: Camera, speed: float, stops: bool) -> Tensor:
 def sojourn(camera: Camera, speed: float, radius: float) -> Route:
     """A thing that spends much of the clip in one place: the start, the middle or the end.
 
-    There it is parked, or it shifts about as a person does. It may shift there throughout.
+    There it is parked, or it shifts about as a person does.
     """
     length, extent = len(camera.poses), torch.tensor(camera.size[::-1])
     parked, time = chance(0.4), torch.arange(length)
-    span = round(length * min(1, uniform(0.3, 0.8 if parked else 1.15)))
+    span = round(length * uniform(0.2, 0.65 if parked else 0.85))
     start = pick((0, length - span, whole(0, length - span)))
     moving = ((time < start) | (time >= start + span)).float()
     velocity = speed * (heading(1) + wander(length, uniform(25, 80), 2) * uniform(0, 0.35))
@@ -51,7 +52,7 @@ def sojourn(camera: Camera, speed: float, radius: float) -> Route:
     path = (velocity * moving[:, None]).cumsum(0)
     path = path - path[start] + camera.steady[start] + (torch.rand(2) - 0.5) * 0.8 * extent
     if not parked:
-        reach = radius * log_uniform(0.1 if span == length else 0.02, 0.6) * torch.tensor([1, 0.2])
+        reach = radius * log_uniform(0.12 if start == 0 else 0.02, 0.7) * torch.tensor([1, 0.2])
         path = path + wander(length, uniform(5, 25), 2) * reach
     pace = moving.clamp(min=0 if parked else uniform(0.1, 1))
     return Route(camera.locate(path), pace.cumsum(0) - pace[0])
