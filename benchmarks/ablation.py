@@ -1,8 +1,8 @@
-"""Take each of the papers' steps out of the classic solvers in turn, and print what it was worth.
+"""Take each part out of the solvers in turn, and print what it was worth.
 
-    python benchmarks/ablation.py --data FOLDER
+    python benchmarks/ablation.py --data FOLDER [--networks]
 
-The figures are CDnet's F and Drone's Pd at Fa = 1e-5, on plain and on disturbed video.
+The figures are F for objects and Pd at Fa = 1e-5 for targets, on plain and on disturbed video.
 """
 
 import argparse
@@ -14,10 +14,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch_lrmod.training.data import CDnet, Drone
+from torch_lrmod.training.data import SBI, UCSD, CDnet, Drone
 from torch_lrmod.training.data.recording import Recording
 from torch_lrmod.training.evaluation import HEADLINES, judge, summarise
 from torch_lrmod.training.report import table
+from torch_lrmod.unrolled import RobustCURNet, TensorRingTVNet
 from torchvision.transforms.v2.functional import gaussian_blur
 
 from torch_lrmod import RobustCUR, Solver, TensorRingTV
@@ -77,7 +78,7 @@ STEPS = {
 }
 
 
-def variants(kind: Callable[..., Solver]) -> Iterator[tuple[str, Solver]]:
+def classic_variants(kind: Callable[..., Solver]) -> Iterator[tuple[str, Solver]]:
     yield "nothing", kind()
     for name, (attribute, stand_in) in STEPS[kind].items():
         solver = kind()
@@ -86,36 +87,65 @@ def variants(kind: Callable[..., Solver]) -> Iterator[tuple[str, Solver]]:
     yield "all stages but the first", kind(iterations=1)
 
 
-def figure(solver: Solver, recordings: list[Recording], **changes: Any) -> str:
-    videos = (
-        Disturbed(**{field.name: getattr(one, field.name) for field in fields(one)}, **changes)
-        for one in recordings
-    )
+def network_variants(kind: Any) -> Iterator[tuple[str, Solver]]:
+    """None is trained anew, so each shows what the shipped weights rely on."""
+    yield "nothing", (network := kind.pretrained())
+    for stages in range(network.config["stages"] - 1, 0, -1):
+        with network.cut_to(stages):
+            yield f"the stages after stage {stages}", network
+
+    def frames_only(prox: Any, frames: Tensor, cues: Tensor, score: Tensor, final: bool = True):
+        return prox(cues, score) if final else score
+
+    network.consult = frames_only
+    yield "the prox in the refit", network
+    network = kind.pretrained()
+    network.loop.iteration.update = _NO_UPDATE
+    yield "the low-rank update", network
+    network = kind.pretrained()
+    untrained = kind(**network.config).state_dict().items()
+    network.load_state_dict({k: x for k, x in untrained if k.endswith(".log")}, strict=False)
+    yield "the learned λ and step sizes", network
+
+
+def figure(solver: Solver, videos: list[Recording], **changes: Any) -> str:
+    if any(changes.values()):
+        videos = [
+            Disturbed(**{field.name: getattr(one, field.name) for field in fields(one)}, **changes)
+            for one in videos
+        ]
     verdicts = [judge(solver, video, torch.device("cpu")) for video in videos]
     return f"{summarise(verdicts)['all'][HEADLINES[verdicts[0].task][0]]:.3f}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data", type=Path, required=True, help="holds cdnet/ and drone/")
-    parser.add_argument("--only", choices=("cdnet", "drone"), help="one of the two tables")
+    parser.add_argument("--data", type=Path, required=True, help="holds the public sets")
+    parser.add_argument("--networks", action="store_true", help="and not the classic solvers")
+    parser.add_argument("--only", choices=("objects", "targets"), help="one of the two tables")
     parser.add_argument("--videos", type=int, help="at most so many of each set")
     parser.add_argument("--frames", type=int, help="at most so many of each video")
     options = parser.parse_args()
 
-    sets = {
-        "cdnet": (CDnet, TensorRingTV, {"plain": None, "lamps": lamps, "defocused": defocus}),
-        "drone": (Drone, RobustCUR, {"plain": None, "lamps": lamps}),
-    }
-    for name in [options.only] if options.only else sets:
-        data, kind, disturbances = sets[name]
-        recordings = data(options.data / name).recordings("val")[: options.videos]
-        settings = [{"disturbance": x, "limit": options.frames} for x in disturbances.values()]
+    cdnet, drone = CDnet(options.data / "cdnet"), Drone(options.data / "drone")
+    if options.networks:
+        board, ucsd = SBI(options.data / "sbi", val=["Board"]), UCSD(options.data / "ucsd")
+        objects = {"Board": (board, None), "UCSD": (ucsd, None), "CDnet, lamps": (cdnet, lamps)}
+        targets = {"Drone": (drone, None), "Drone, lamps": (drone, lamps)}
+        variants, kinds = network_variants, (TensorRingTVNet, RobustCURNet)
+    else:
+        objects = {"CDnet": (cdnet, None), "lamps": (cdnet, lamps), "defocused": (cdnet, defocus)}
+        targets = {"Drone": (drone, None), "lamps": (drone, lamps)}
+        variants, kinds = classic_variants, (TensorRingTV, RobustCUR)
+    for task, kind, columns in zip(("objects", "targets"), kinds, (objects, targets), strict=True):
+        if options.only not in (None, task):
+            continue
+        sets = [(data.recordings("val")[: options.videos], x) for data, x in columns.values()]
         rows = (
-            [without, *(figure(solver, recordings, **one) for one in settings)]
+            [without, *(figure(solver, v, disturbance=x, limit=options.frames) for v, x in sets)]
             for without, solver in variants(kind)
         )
-        print(table([f"{name}, without", *disturbances], rows), end="\n\n", flush=True)
+        print(table([f"{task}, without", *columns], rows), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

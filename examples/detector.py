@@ -18,9 +18,8 @@ WIDTH, FALSE_PER_FRAME = 32, 0.1
 
 
 class Detector(Model):
-    def __init__(self, front: Any) -> None:
-        super().__init__(front)
-        channels = front.out_channels
+    def __init__(self, front: nn.Module, channels: int) -> None:
+        super().__init__(front, channels)
         backbone: Any = nn.Sequential(
             Conv2dNormActivation(channels, 16, stride=2),
             Conv2dNormActivation(16, WIDTH, stride=2),

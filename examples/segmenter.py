@@ -3,8 +3,6 @@
 A target is found if a marked pixel lies in its box. The threshold allows 1 false pixel in 10,000.
 """
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from comparison import Clip, Model, boxes_of, compare
@@ -15,9 +13,9 @@ from torchvision.ops import Conv2dNormActivation
 
 
 class Segmenter(Model):
-    def __init__(self, front: Any) -> None:
-        super().__init__(front)
-        self.fine = Conv2dNormActivation(front.out_channels, 8)
+    def __init__(self, front: nn.Module, channels: int) -> None:
+        super().__init__(front, channels)
+        self.fine = Conv2dNormActivation(channels, 8)
         self.coarse = nn.Sequential(
             Conv2dNormActivation(8, 16, stride=2),
             Conv2dNormActivation(16, 16, dilation=2),

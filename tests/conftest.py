@@ -32,7 +32,7 @@ PAPERS = {
 def _trained(kind):
     def make(**options):
         shipped = kind.pretrained()
-        network = kind(**shipped.config | options)
+        network = type(shipped)(**shipped.config | options)
         network.load_state_dict(shipped.state_dict())
         return network.requires_grad_(False)
 

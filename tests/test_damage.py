@@ -65,7 +65,7 @@ def sound(tmp_path_factory):
 
 def assert_numbering_survives(path, reference, hit):
     """Frames near those that were ``hit`` are lost, and every other is as it was, in its place."""
-    frames = list(open_footage(path, grey=True).salvage())
+    frames = [shot.picture for shot in open_footage(path, grey=True).shots()]
     lost = [number for number, frame in enumerate(frames) if frame is None]
     assert len(frames) == LENGTH
     assert hit.start - 6 <= lost[0] <= lost[-1] < hit.stop + 2 * GROUP + 5
@@ -107,7 +107,7 @@ def test_a_file_that_is_cut_short_is_an_error(tmp_path, sound, name, frame):
     data, _, packets = sound(name)
     (tmp_path / name).write_bytes(data[: packets[frame][0] + 50])
     with pytest.raises(ValueError, match=f"{name}: the video is cut short"):
-        list(open_footage(tmp_path / name).salvage())
+        list(open_footage(tmp_path / name).shots())
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -168,7 +168,7 @@ def test_damage_in_a_stream_without_timestamps_is_an_error(tmp_path):
     path = encode(tmp_path / "raw.h264", "h264.ts")
     overwrite(path, packets_of(path)[45][0] + 100, np.random.default_rng(0).bytes(3000))
     with pytest.raises(ValueError, match="no timestamps by which to number"):
-        list(open_footage(path).salvage())
+        list(open_footage(path).shots())
 
 
 @pytest.mark.parametrize(("count", "window"), [(3, 100), (45, 16)])

@@ -43,9 +43,10 @@ def test_a_notebook_runs_and_draws(path, tmp_path):
     assert any("image/png" in output.get("data", ()) for output in outputs)
 
 
-@pytest.mark.parametrize("name", ["detector", "segmenter"])
+@pytest.mark.parametrize("name", ["detector", "objects"])
 def test_a_worked_example_trains(name, tmp_path):
     command = [sys.executable, ROOT / f"examples/{name}.py", "--steps=2", "--seeds=1", "--clips=4"]
+    command += ["--fronts", "median", "layer", "learning"]
     printed = subprocess.run(command, check=True, capture_output=True, text=True, cwd=tmp_path)
     assert re.search(r"\| layer +\| +[01]\.\d+ \|", printed.stdout)
 
@@ -57,7 +58,7 @@ def test_the_benchmark_prints_its_table(tmp_path):
 
 
 def test_the_ablation_prints_its_table(data, tmp_path):
-    command = [sys.executable, ROOT / "benchmarks/ablation.py", f"--data={data}", "--only=drone"]
+    command = [sys.executable, ROOT / "benchmarks/ablation.py", f"--data={data}", "--only=targets"]
     command += ["--videos=1", "--frames=20"]
     printed = subprocess.run(command, check=True, capture_output=True, text=True, cwd=tmp_path)
     assert re.search(r"\| the low-rank update +(\| +[01]\.\d+ ){2}\|", printed.stdout)

@@ -39,6 +39,30 @@ def figures(folder):
     return json.loads((folder / "figures.json").read_text())
 
 
+def test_another_methods_masks_are_scored_beside_a_model(cdnet, tmp_path, capsys):
+    name, out, rival = VIDEOS[0], tmp_path / "out", tmp_path / "rival"
+    truth = read_video(cdnet / name / "groundtruth") > 0
+    mask = truth.roll(2, 4)
+    save_frames(rival / name, mask[0, 0].numpy(), "bin{:06d}.png")
+    options = f"cdnet={cdnet}", "--model", rival, "classic", "-o", out
+    assert lrmod("evaluate", *options, "--videos", "highway", "office") == 1
+    assert "no office/" in capsys.readouterr().err
+    assert lrmod("evaluate", *options, "--videos", "highway", "--overwrite") == 0
+    theirs = figures(out)[0]["summary"]
+    assert theirs["all"]["f"] == pytest.approx(f_measure(mask[:, :, 2:], truth[:, :, 2:]))
+
+
+def test_saved_scores_get_the_figures_of_the_model_that_saved_them(nudt, tmp_path):
+    saved, out = tmp_path / "saved", tmp_path / "out"
+    options = "-o", saved / "Sequence85", "--model", "classic", "--save-scores"
+    assert lrmod("detect", nudt / "Sequence85/images", *options) == 0
+    options = "--model", saved, "classic", "--videos", "Sequence85", "-o", out
+    assert lrmod("evaluate", f"nudt-mirsdt={nudt}", *options) == 0
+    theirs, ours = (run["summary"]["all"] for run in figures(out))
+    assert ours["pd@1e-5"] > 0
+    assert all(theirs[key] == ours[key] for key in ("pd", "fa", "pd@1e-5", "iou"))
+
+
 def test_cdnets_protocol_and_submission(cdnet, tmp_path):
     out = tmp_path / "out"
     assert lrmod("evaluate", f"cdnet={cdnet}", "--split=all", "--model=classic", "-o", out) == 0

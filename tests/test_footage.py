@@ -117,6 +117,13 @@ def test_a_fill_value_is_a_missing_pixel(make_solver, fill, dtype):
 
 
 @curs
+@pytest.mark.parametrize("hole", [(Y > 30) & (Y < 70) & (X > 40) & (X < 90), X < 100])
+def test_a_missing_region_does_not_lower_the_noise_around_it(make, hole):
+    video = landscape(SIZE) + 0.01 * torch.randn(1, 1, 40, *SIZE)
+    assert make()(video, valid=~hole.expand(SIZE)).mask.sum() < 5
+
+
+@curs
 def test_a_pixel_that_blinks_is_no_target_but_one_that_moves_is(make):
     video = landscape(SIZE) + 0.01 * torch.randn(1, 1, 150, *SIZE)
     for k in range(5):

@@ -70,6 +70,14 @@ def test_it_fits_between_convolutions(make_practical, channels, length):
     assert model[0].weight.grad.all()
 
 
+@pytest.mark.parametrize(("gain", "offset"), [(1e-3, 0), (200, 9000)])
+def test_the_default_parts_are_of_unit_size_in_any_units(make_default, gain, offset):
+    layer, video = LowRankLayer(make_default(), 3), busy_clip(channels=3)
+    out = layer(gain * video + offset)
+    assert_mostly_close(out, layer(video))
+    assert all(0.1 < part.square().mean().sqrt() < 3 for part in out.unbind(1))
+
+
 def test_the_residual_form_starts_as_the_identity_and_learns():
     layer, video = LowRankLayer(TensorRingTV(), 3, residual=True), busy_clip(channels=3)
     assert layer.out_channels == 3

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenes import assert_same_scores
 from torch_lrmod.unrolled import LowRankLayer, RobustCURNet, export_onnx
-from torch_lrmod.unrolled.format1.tiles import CONTEXT, TILE, Tiles, tile_count
 from torch_lrmod.unrolled.prox import trim
+from torch_lrmod.unrolled.spot_cues import SPOT_CUES
+from torch_lrmod.unrolled.tiles import CONTEXT, TILE, Tiles, tile_count
 
 from torch_lrmod import RobustCUR
 from torch_lrmod.synthetic import small_targets
@@ -44,7 +45,7 @@ def test_tiles_that_tie_for_the_last_place_are_left_alone():
 def test_a_margin_changes_nothing_within_it():
     prox, cues, score = (
         RobustCURNet.pretrained().prox,
-        torch.randn(1, 18, 2, 32, 32),
+        torch.randn(1, SPOT_CUES, 2, 32, 32),
         torch.randn(1, 1, 2, 64, 64),
     )
     expected = trim(prox(cues, score), 24)

@@ -11,6 +11,7 @@ from lightning import Trainer
 from test_unrolled import Trap
 from torch_lrmod.training import Learner, Simulator, data
 from torch_lrmod.training.command import CONFIGS
+from torch_lrmod.training.muon import orthogonalise
 from torch_lrmod.unrolled import RobustCURNet, TensorRingTVNet, load
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -78,7 +79,7 @@ def test_a_config_from_windows_is_read_and_a_mistyped_key_is_refused(tmp_path, c
     assert "learning_rte" in printed.err
 
 
-@pytest.mark.parametrize("name", sorted(CONFIGS.keys() - {"quick", "nudt-mirsdt"}))
+@pytest.mark.parametrize("name", sorted(CONFIGS.keys() - {"quick", "nudt-mirsdt", "planted"}))
 def test_each_recipe_runs_on_the_real_sets(data, name, tmp_path):
     options = ["--trainer.max_steps=1", "--trainer.limit_val_batches=0", "--validate_first=false"]
     options += [] if name.endswith("scalars") else ["--data.fresh=2"]
@@ -124,6 +125,36 @@ def test_each_stage_can_be_supervised():
         first = Learner(network).loss(network(example.video).score, example.labels)
     plain, supervised = (Learner(network, stage_weight=x).whole_loss(example) for x in (0, 0.5))
     torch.testing.assert_close(supervised, plain + 0.5 * first)
+
+
+def test_with_a_prox_a_stage_is_supervised_on_its_samples():
+    example, network = Simulator("objects")(10, (32, 32), seed=2), TensorRingTVNet(2, prox=True)
+    plain, supervised = (Learner(network, stage_weight=x).whole_loss(example) for x in (0, 0.5))
+    (gradient,) = torch.autograd.grad(supervised - plain, network.prox.leave.weight)
+    assert supervised > plain
+    assert gradient.any()
+
+
+def test_weight_decay_spares_the_logarithms():
+    class Flat(torch.nn.Module):
+        def forward(self, score, labels):
+            return 0 * score.sum()
+
+    network = TensorRingTVNet(1, prox=True)
+    values, kernel = network.values(), network.prox.enter[0].weight.detach().clone()
+    videos = data.Simulated(Simulator("objects"), SHORT)
+    fit(Learner(network, loss=Flat(), weight_decay=10), videos, max_steps=2)
+    assert network.values() == values
+    assert network.prox.enter[0].weight.norm() < 0.99 * kernel.norm()
+
+
+@pytest.mark.parametrize("shape", [(6, 20), (20, 6)])
+def test_muons_step_keeps_the_singular_vectors_and_evens_the_values(shape):
+    matrix = torch.randn(shape) * torch.logspace(0, 1, shape[1])
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    torch.testing.assert_close(
+        left.mT @ orthogonalise(matrix) @ right.mT, torch.eye(6), atol=0.35, rtol=0
+    )
 
 
 def test_a_network_and_data_of_different_tasks_are_refused():

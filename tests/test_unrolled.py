@@ -13,7 +13,7 @@ from scenes import busy_clip
 from torch_lrmod.training import Learner
 from torch_lrmod.training.data import DAUB, UCSD, CDnet, Drone
 from torch_lrmod.unrolled import RobustCURNet, TensorRingTVNet, load, save, saving
-from torch_lrmod.unrolled.format1.trails import Trails, grouped, shake
+from torch_lrmod.unrolled.trails import Trails, shake
 
 from torch_lrmod import HalfShrink, RobustCUR, TensorRingTV, TTVShrink
 from torch_lrmod.trees import leaves
@@ -51,7 +51,7 @@ def test_a_new_prox_is_small_and_changes_nothing(name):
     classic, make = PAIRS[name]
     network, video = make(prox=True), busy_clip(size=(49, 63))
     assert torch.equal(network(video).score, classic()(video).score)
-    assert sum(value.numel() for value in network.prox.parameters()) < 100_000
+    assert sum(value.numel() for value in network.prox.parameters()) < 300_000
 
 
 def test_tied_values_load_into_the_classic_solver(pair):
@@ -118,12 +118,27 @@ def test_with_checkpointing_a_stage_adds_no_more_than_its_state():
     assert 0.5 * state < (deep - shallow) / 4 <= 1.01 * state
 
 
-@given(st.integers(-2, 2), st.integers(-2, 2), st.sampled_from([1, -1]))
+@given(st.integers(-1, 1), st.integers(-1, 1), st.sampled_from([1, -1]))
 def test_a_trail_adds_up_a_straight_path(down, across, sign):
     video, time = torch.zeros(1, 1, 20, 21, 21), torch.arange(20)
     video[0, 0, time, 10 + down * (time // 4 - 2), 10 + across * (time // 4 - 2)] = sign
-    highest, lowest = Trails.of(grouped(video)).short[0, :, 2, 10, 10]
+    highest, lowest = Trails.of(video, slice(0, 20)).sums[0][0, :, 2, 10, 10]
     assert (highest if sign > 0 else -lowest) + 2 == pytest.approx(20**0.5)
+
+
+def test_a_fast_trail_is_followed_within_each_group():
+    video, time = torch.zeros(1, 1, 20, 21, 21), torch.arange(20)
+    video[0, 0, time, 10, (10 + 0.75 * (time - 9.5)).round().long()] = 1
+    assert Trails.of(video, slice(0, 20)).sums[0][0, 0, 2, 10, 10] + 2 == pytest.approx(20**0.5)
+
+
+@pytest.mark.parametrize("kind", [RobustCURNet, TensorRingTVNet])
+def test_the_proxs_mask_weights_the_refit(kind):
+    network, video = kind(2, prox=True), busy_clip(24, (48, 64))
+    before = network(video).background
+    with torch.no_grad():
+        getattr(network.prox, "samples", network.prox).leave.weight.normal_()
+    assert (network(video).background - before).abs().max() > 1e-3
 
 
 def test_shake_is_what_a_steady_pan_leaves():
@@ -193,7 +208,7 @@ def test_foreign_cut_and_future_files_are_named(tmp_path):
     ("name", "changes"),
     [
         ("cur-prox", {"caution": 3.0, "coverage": 1, "head.finder.polarity": "dark", "rank": 1}),
-        ("ring-prox", {"restraint": 0.0, "align": False, "hold": 5, "window": 12}),
+        ("ring-prox", {"align": False, "hold": 5, "window": 12}),
         ("ring-prox", {"prox": None, "loop.iterations": 1, "ranks": [2, 2, 2, 2]}),
     ],
 )

@@ -34,7 +34,9 @@ def ignored_pixels(regions: Sequence[str], size: tuple[int, ...]) -> Tensor | No
 
 
 def ignoring(result: Result, pixels: Tensor | None) -> Result:
-    """With nothing found there. The solver still sees them, and so the noise along their border."""
+    """With nothing found there. The solver still sees them: missing pixels take a slower path."""
     if pixels is None:
         return result
-    return result._replace(score=conceal(result.score, (~pixels).float()), mask=result.mask & ~pixels)
+    return result._replace(
+        score=conceal(result.score, (~pixels).float()), mask=result.mask & ~pixels
+    )

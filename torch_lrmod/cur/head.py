@@ -50,9 +50,10 @@ class SpotHead(nn.Module):
         background: tuple[BackgroundFeatures, ...],
         moving: Tensor | float = 0.0,
         present: Tensor | float = 1.0,
+        weight: Tensor | None = None,
     ) -> SpotFeatures:
         """The half of the work that needs no other frame."""
-        return self.finder(residual, background, moving, self.threshold(), present)
+        return self.finder(residual, background, moving, self.threshold(), present, weight)
 
     def neutral(self, peaks: Tensor) -> Tensor:
         """``reach`` frames of peaks that neither help nor harm a path, for a clip's ends."""

@@ -24,16 +24,22 @@ class LocalNoise(nn.Module):
         self.edge_leak = Positive(0.025)
         self.spot_leak = Positive(0.05)
 
-    def forward(self, detail: Tensor, grain: Tensor, leak: Tensor, specks: Tensor) -> Tensor:
+    def forward(
+        self, detail: Tensor, grain: Tensor, leak: Tensor, specks: Tensor, known: Tensor | None
+    ) -> Tensor:
         """The reciprocal of the level, from each cell's departure from its surround and its range.
 
-        ``specks`` is each frame's :func:`speckiness`.
+        ``specks`` is each frame's :func:`speckiness`. ``known`` is the share that is not missing
+        of each square of 4x4 cells.
         """
-        spread = mean_pool(detail.abs(), 4)
+        spread, white = mean_pool(detail.abs(), 4), _WHITE_DETAIL * mean_pool(grain, 4)
+        if known is not None:  # a hole has no residual, and would lower the level around it
+            hole = (1 - known) / (known.mean((-2, -1), keepdim=True) + 1e-6)
+            spread, white = (x.addcmul(hole, x.mean((-2, -1), True)) for x in (spread, white))
         # A target is not noise: no cell may much exceed the plateau that it stands on.
         plateau, typical = dilate(erode(spread)), spread.mean((-2, -1), keepdim=True)
         spread = torch.minimum(spread, torch.maximum(2 * plateau, 1.2 * typical))
-        spread, white = blur(blur(torch.stack([spread, _WHITE_DETAIL * mean_pool(grain, 4)])))
+        spread, white = blur(blur(torch.stack([spread, white])))
         spread = 1.4 * spread + self.clutter_weight() * (spread - white).relu()
         # Compression leaves specks that no mean size reveals. The floor is there for those.
         variance = spread.square() + (self.floor() * (0.15 + 0.85 * specks)).square()

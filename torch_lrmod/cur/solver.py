@@ -253,7 +253,7 @@ class RobustCUR(Solver):
             still = self.head.finder.describe(_scored(clip, view.images), frames.moving)
         scored = _scored(clip, residual) * (1 / clip.scale)
         present = (weight.mean((3, 4), True) - barred).relu()
-        features = self.head.measure(scored, still, frames.moving, present)
+        features = self.head.measure(scored, still, frames.moving, present, weight)
         return _Block(background, residual, weight, features)
 
     @fused

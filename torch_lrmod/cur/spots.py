@@ -113,6 +113,7 @@ class SpotFinder(nn.Module):
         moving: Tensor | float,
         threshold: Tensor,
         present: Tensor | float = 1.0,
+        weight: Tensor | None = None,
     ) -> SpotFeatures:
         smooth = blur(residual, middle=3)
         levels = [_Cells.of(smooth)]
@@ -123,9 +124,11 @@ class SpotFinder(nn.Module):
         trust = 1 - 0.75 * (specks + 0.2 * moving).clamp(max=1)
 
         peaks, found = [], []
+        known = None if weight is None or weight.shape[-2:] == (1, 1) else mean_pool(weight, 4)
         for scale, (cells, scene) in enumerate(zip(levels, background, strict=True)):
             surround = blur(blur(cells.mean), 2)
-            unit = self.noise(cells.mean - surround, cells.grain, scene.leak, specks)
+            known = None if known is None else mean_pool(known, 2)
+            unit = self.noise(cells.mean - surround, cells.grain, scene.leak, specks, known)
             peak = cells.peak[_POLARITIES[self.polarity]]
             contrast = peak.addcmul(surround, self.signs(unit), value=-1).mul_(unit)
             strength = self.compact(contrast, peak, scene, unit, trust, threshold)

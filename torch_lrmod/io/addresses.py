@@ -5,7 +5,9 @@ import re
 _URL = re.compile(r"(https?|rtmps?|rtsps?|rtp|srt|tcp|udp)://", re.IGNORECASE)
 _CAMERA = re.compile(r"camera:.+|/dev/(video\d+|v4l/.+)")
 _LOGIN = re.compile(r"(://[^:/\s]*:)\S*@")  # up to the last @, since passwords hold those too
-_SECRET = re.compile(r"((?:pass|pw|token|key|secret|auth|sig)\w*=)[^&\s]*?(?=&|:?\s|$)", re.IGNORECASE)
+_SECRET = re.compile(
+    r"((?:pass|pw|token|key|secret|auth|sig)\w*=)[^&\s]*?(?=&|:?\s|$)", re.IGNORECASE
+)
 
 
 def is_url(name: str) -> bool:

@@ -1,12 +1,13 @@
-# The shipped weights `cur-prox`. LRMOD_DATA is a folder that holds drone/, daub/ and stills/ (IRSTD-1k).
+# The shipped weights `cur-prox`. LRMOD_DATA is a folder that holds drone/, daub/ and stills/
+# (IRSTD-1k).
 # Besides the usual validation videos, a few more are withheld, to choose by.
 model:
   network:
     class_path: torch_lrmod.unrolled.RobustCURNet
     init_args: {stages: 2, prox: true}
   learning_rate: 0.004
-  prox_learning_rate: 0.004
-  weight_decay: 0.05
+  prox_learning_rate: 0.0015
+  weight_decay: 0.1
   stage_weight: 0.3
   muon: true
 trainer:
@@ -20,7 +21,7 @@ data:
     side: 32
     per_clip: 54
     fresh: 100
-    keep: 14
+    keep: 10
     steps: 1600
     whole: 8
     batch_size: 48

@@ -3,7 +3,7 @@ validate_first: true
 model:
   weights: cur-prox
   frozen: [loop, head]
-  prox_learning_rate: 0.0005
+  prox_learning_rate: 0.0002
 trainer:
   max_epochs: 2
   check_val_every_n_epoch: 2
@@ -16,6 +16,7 @@ data:
     steps: 500
     batch_size: 48
     carry: 0
+    replay: 0.3
     source:
       class_path: torch_lrmod.training.data.NUDTMIRSDT
       init_args:

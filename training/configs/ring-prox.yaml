@@ -21,7 +21,7 @@ data:
     side: 96
     per_clip: 9
     fresh: 120
-    keep: 8
+    keep: 7
     steps: 1500
     whole: 5
     batch_size: 16
