@@ -150,6 +150,19 @@ class Pixels(TorchDispatchMode):
         return out
 
 
+def test_16_bit_frames_are_not_indexed_on_a_gpu(make_practical):
+    class Indexed(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, _, args=(), kwargs=None):
+            types.update([args[0].dtype] if "aten.index" in str(operator) else [])
+            return operator(*args, **kwargs or {})
+
+    types, video = set(), torch.empty(2, 1, 30, 32, 40, dtype=torch.uint16, device="meta")
+    with Indexed():
+        make_practical(align=False, window=20)(video)
+    assert torch.int16 in types
+    assert torch.uint16 not in types
+
+
 def test_a_live_frame_is_no_more_work_than_a_frame_of_a_clip(make_default):
     video, solver = busy_clip(41, (96, 128)), make_default()
     with Pixels() as clip:

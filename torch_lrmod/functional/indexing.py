@@ -32,6 +32,8 @@ def select(video: Tensor, frames: Index) -> Tensor:
     """Frames of a ``(B, C, T, ...)`` tensor."""
     if isinstance(frames, slice):
         return video if frames == ALL else video[:, :, frames]
+    if video.dtype == torch.uint16 and video.device.type != "cpu":  # which cannot index that type
+        return select(video.view(torch.int16), frames).view(torch.uint16)
     if (frames.ndim == 1 or len(frames) == 1) and video.is_contiguous():  # copies whole frames
         return video.index_select(2, frames.flatten())
     if frames.ndim == 1:

@@ -11,7 +11,7 @@ model:
   stage_weight: 0.3
   muon: true
 trainer:
-  max_epochs: 32
+  max_epochs: 20
   limit_val_batches: 0
   log_every_n_steps: 100
   precision: bf16-mixed # on a CPU without bfloat16, 32-true is faster
@@ -21,7 +21,7 @@ data:
     side: 32
     per_clip: 54
     fresh: 100
-    keep: 10
+    keep: 8
     steps: 1600
     whole: 8
     batch_size: 48

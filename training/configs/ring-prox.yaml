@@ -11,7 +11,7 @@ model:
   stage_weight: 0.5
   muon: true
 trainer:
-  max_epochs: 36
+  max_epochs: 18
   limit_val_batches: 0
   log_every_n_steps: 100
   precision: bf16-mixed # on a CPU without bfloat16, 32-true is faster
@@ -21,7 +21,7 @@ data:
     side: 96
     per_clip: 9
     fresh: 120
-    keep: 7
+    keep: 5
     steps: 1500
     whole: 5
     batch_size: 16
