@@ -17,6 +17,10 @@ from torch_lrmod.synthetic import small_targets
 SIZE = 181, 186  # about the smallest frame that is not shown whole
 
 
+def tiled(**options):
+    return RobustCURNet.pretrained(coverage=1 / 32, **options)
+
+
 def scene(seed=0, length=12, size=SIZE):
     return small_targets(length, size, widths=(1.0, 2.0), snr=8, speed=2, seed=seed)
 
@@ -53,28 +57,28 @@ def test_a_margin_changes_nothing_within_it():
 
 
 def test_tiles_find_what_whole_frames_do():
-    assert tile_count(SIZE, RobustCURNet.pretrained().coverage) is not None
+    assert tile_count(SIZE, tiled().coverage) is not None
     video = scene(length=24).video
-    tiled, whole = (RobustCURNet.pretrained(coverage=c)(video).mask for c in (1 / 32, 1))
-    assert (tiled & whole).sum() > 0.85 * (tiled | whole).sum() > 200
+    some, whole = tiled()(video).mask, RobustCURNet.pretrained()(video).mask
+    assert (some & whole).sum() > 0.85 * (some | whole).sum() > 200
 
 
 def test_more_targets_than_tiles_are_all_found():
     video = 0.01 * torch.randn(12, *SIZE)
     for t in range(12):
         video[t, 10:130:24, 5 + 2 * t : 125 : 24][:, :4] += 1
-    assert (RobustCURNet.pretrained()(video).mask[0, 0] | (video < 0.5)).all()
+    assert (tiled()(video).mask[0, 0] | (video < 0.5)).all()
 
 
 def test_tiles_depend_on_neither_units_nor_company():
-    video, network = scene().video, RobustCURNet.pretrained()
+    video, network = scene().video, tiled()
     both = network(torch.cat([scene(1).video, 300 * video - 40]))
     assert_same_scores(both._replace(score=both.score[1:], mask=both.mask[1:]), network(video))
 
 
 def test_a_prox_in_training_sees_whole_frames():
-    video, network = scene().video, RobustCURNet.pretrained().requires_grad_()
-    whole = RobustCURNet.pretrained(coverage=1)(video)
+    video, network = scene().video, tiled().requires_grad_()
+    whole = RobustCURNet.pretrained()(video)
     assert_same_scores(network.train()(video), whole)
     assert (network.eval()(video).score - whole.score).abs().mean() > 1
 
@@ -92,12 +96,12 @@ def test_a_coverage_that_is_no_share_is_refused(coverage):
 
 def test_tiles_never_wait_for_the_host():
     video = torch.empty(2, 1, 12, *SIZE, device="meta")
-    assert RobustCURNet.pretrained(align=True)(video).score.shape == video.shape
+    assert tiled(align=True)(video).score.shape == video.shape
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
 def test_tiles_export(tmp_path):
-    layer = LowRankLayer(RobustCURNet.pretrained(align=False), 1, ("score",))
+    layer = LowRankLayer(tiled(align=False), 1, ("score",))
     export_onnx(layer, scene().video, tmp_path / "net.onnx")
     video = scene(1).video
     (out,) = onnxruntime.InferenceSession(tmp_path / "net.onnx").run(None, {"clips": video.numpy()})
