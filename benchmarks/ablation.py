@@ -8,6 +8,7 @@ The figures are F for objects and Pd at Fa = 1e-5 for targets, on plain and on d
 import argparse
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -108,13 +109,13 @@ def network_variants(kind: Any) -> Iterator[tuple[str, Solver]]:
     yield "the learned λ and step sizes", network
 
 
-def figure(solver: Solver, videos: list[Recording], **changes: Any) -> str:
+def figure(solver: Solver, videos: list[Recording], device: torch.device, **changes: Any) -> str:
     if any(changes.values()):
         videos = [
             Disturbed(**{field.name: getattr(one, field.name) for field in fields(one)}, **changes)
             for one in videos
         ]
-    verdicts = [judge(solver, video, torch.device("cpu")) for video in videos]
+    verdicts = [judge(solver.to(device), video, device) for video in videos]
     return f"{summarise(verdicts)['all'][HEADLINES[verdicts[0].task][0]]:.3f}"
 
 
@@ -125,8 +126,10 @@ def main() -> None:
     parser.add_argument("--only", choices=("objects", "targets"), help="one of the two tables")
     parser.add_argument("--videos", type=int, help="at most so many of each set")
     parser.add_argument("--frames", type=int, help="at most so many of each video")
+    parser.add_argument("--device", type=torch.device, default="cpu")
     options = parser.parse_args()
 
+    score = partial(figure, device=options.device, limit=options.frames)
     cdnet, drone = CDnet(options.data / "cdnet"), Drone(options.data / "drone")
     if options.networks:
         board, ucsd = SBI(options.data / "sbi", val=["Board"]), UCSD(options.data / "ucsd")
@@ -142,7 +145,7 @@ def main() -> None:
             continue
         sets = [(data.recordings("val")[: options.videos], x) for data, x in columns.values()]
         rows = (
-            [without, *(figure(solver, v, disturbance=x, limit=options.frames) for v, x in sets)]
+            [without, *(score(solver, v, disturbance=x) for v, x in sets)]
             for without, solver in variants(kind)
         )
         print(table([f"{task}, without", *columns], rows), end="\n\n", flush=True)

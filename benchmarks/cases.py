@@ -37,6 +37,7 @@ class Case(NamedTuple):
     footage: Footage | None = None  # if not its group's
     once: bool = False  # it takes many seconds
     compiled: bool = False
+    gpu: bool = False  # it runs nowhere else
 
 
 class Group(NamedTuple):
@@ -56,8 +57,29 @@ def solver(name: str, compiled: bool = False, footage: Footage | None = None) ->
     return Case(", ".join([f"`{name}`", *notes]), prepare, footage, compiled=compiled)
 
 
-def both_ways(*names: str) -> list[Case]:
-    return [solver(name, compiled) for name in names for compiled in (False, True)]
+def each_way(names: list[str], align: bool) -> list[Case]:
+    return [
+        case for name in names for case in (solver(name), solver(name, True), *graphed(name, align))
+    ]
+
+
+def graphed(name: str, align: bool) -> list[Case]:
+    """A GPU's time is then that of its kernels, and not of launching them."""
+
+    def prepare(video: Tensor, compiled: bool) -> Call:
+        model = _SOLVERS[name](align=align).to(video.device)
+        if compiled:
+            model.compile()
+        model(video)
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            result = model(video)
+        return lambda: (graph.replay(), model, result)  # which keeps those two alive
+
+    title = f"`{name[:-1]}align={align})`, as a CUDA graph"
+    return [
+        Case(f"{title}{note}", partial(prepare, compiled=bool(note)), compiled=bool(note), gpu=True)
+        for note in ("", ", compiled")
+    ]
 
 
 def stream(name: str, like: Footage) -> Case:
@@ -170,25 +192,36 @@ def sizes(name: str, like: Footage) -> list[Case]:
 _STILL, _PANNING = Footage("still"), Footage("panning")
 _OBJECTS, _SHAKING = Footage("objects", size=(240, 320)), Footage("shaking", size=(240, 320))
 _MEDIAN = Case("`x - x.median(0).values`", median)
-_CURS = both_ways("RobustCUR()", "RobustCURNet.pretrained()")
-_RINGS = both_ways("TensorRingTV()", "TensorRingTVNet.pretrained()")
+_CURS = ["RobustCUR()", "RobustCURNet.pretrained()"]
+_RINGS = ["TensorRingTV()", "TensorRingTVNet.pretrained()"]
 _ALS = {"rank": 10, "ls_solve": "normal_eq", "n_iter_max": _SWEEPS, "tol": 0}
 _CROPS = {"length": 40, "size": (160, 192), "clips": 2}  # the default training batch
 
 GROUPS = {
     "still": Group(
-        "small targets, still camera", _STILL, [_MEDIAN, *_CURS, stream("RobustCUR()", _STILL)]
+        "small targets, still camera",
+        _STILL,
+        [_MEDIAN, *each_way(_CURS, False), stream("RobustCUR()", _STILL)],
     ),
-    "panning": Group("small targets, panning camera", _PANNING, [_MEDIAN, *_CURS]),
+    "panning": Group("small targets, panning camera", _PANNING, [_MEDIAN, *each_way(_CURS, True)]),
     "objects": Group(
         "moving objects, still camera",
         _OBJECTS,
-        [opencv("MOG2"), opencv("KNN"), *_RINGS, stream("TensorRingTV()", _OBJECTS)],
+        [
+            opencv("MOG2"),
+            opencv("KNN"),
+            *each_way(_RINGS, False),
+            stream("TensorRingTV()", _OBJECTS),
+        ],
     ),
     "water": Group(
-        "moving objects, on water", _OBJECTS._replace(kind="water"), [opencv("MOG2"), *_RINGS[:2]]
+        "moving objects, on water",
+        _OBJECTS._replace(kind="water"),
+        [opencv("MOG2"), *each_way(_RINGS[:1], False)],
     ),
-    "shaking": Group("moving objects, shaking camera", _SHAKING, [opencv("MOG2"), *_RINGS[:2]]),
+    "shaking": Group(
+        "moving objects, shaking camera", _SHAKING, [opencv("MOG2"), *each_way(_RINGS[:1], True)]
+    ),
     "pca": Group(
         "robust PCA",
         _STILL,

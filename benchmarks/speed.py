@@ -14,7 +14,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import torch
-from cases import GROUPS
+from cases import GROUPS, Case
 from timing import measure
 
 _HEADER = """\
@@ -44,6 +44,11 @@ def row(name: str, index: int, options: argparse.Namespace, reference: float) ->
     return f"| {' | '.join(cells)} |", warm
 
 
+def is_wanted(case: Case, options: argparse.Namespace) -> bool:
+    spared = (options.eager and case.compiled) or (options.quick and case.once)
+    return not spared and (options.device.type == "cuda" or not case.gpu)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add = parser.add_argument
@@ -64,7 +69,7 @@ def main() -> None:
                 group, reference = GROUPS[name], 0.0
                 print(f"| **{group.title}, {group.footage}** |{' |' * 7}")
                 for index, case in enumerate(group.cases):
-                    if not (options.eager and case.compiled) and not (options.quick and case.once):
+                    if is_wanted(case, options):
                         line, seconds = fresh.submit(row, name, index, options, reference).result()
                         print(line, flush=True)
                         reference = reference or seconds

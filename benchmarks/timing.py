@@ -26,7 +26,7 @@ class Figures(NamedTuple):
 
 def measure(call: Call, rivals: list[Call], device: torch.device, once: bool) -> Figures:
     """Each call is timed in an unbroken series: in turns, they would upset each other's heap."""
-    first = _seconds(call, device)
+    first = seconds(call, device)
     if once:
         return Figures(first, first, [], None)
     peak = _peak(call, device)
@@ -36,14 +36,14 @@ def measure(call: Call, rivals: list[Call], device: torch.device, once: bool) ->
 def _warm(call: Call, device: torch.device) -> float:
     began = time.perf_counter()
     while time.perf_counter() - began < _WARM_UP:
-        _seconds(call, device)
-    times = [_seconds(call, device) for _ in range(3)]
+        seconds(call, device)
+    times = [seconds(call, device) for _ in range(3)]
     while len(times) < _CALLS and sum(times) < _PATIENCE:
-        times.append(_seconds(call, device))
+        times.append(seconds(call, device))
     return statistics.median(times)
 
 
-def _seconds(call: Call, device: torch.device) -> float:
+def seconds(call: Call, device: torch.device) -> float:
     began = time.perf_counter()
     call()
     if device.type == "cuda":

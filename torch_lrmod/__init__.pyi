@@ -1,4 +1,5 @@
 from . import functional as functional
+from .apply_step import ApplyStep as ApplyStep
 from .boxes import detections as detections
 from .cur.head import SpotHead as SpotHead
 from .cur.iteration import CURIteration as CURIteration

@@ -33,12 +33,15 @@ def detections(result: Result, *, min_area: int = 1) -> list[list[Found]]:
     - ``centroids``: ``(N, 2)``, ``x, y``, where pixel centres are whole numbers.
     - ``areas``: ``(N,)``, in pixels. Parts below ``min_area`` are left out.
     """
-    scores, device = result.score.detach()[:, 0].float().cpu().numpy(), result.score.device
+    scores = result.score.detach()[:, 0].float().cpu().numpy()
     masks = without_small_parts(result, min_area).mask[:, 0].cpu().numpy()
-    return [
-        [_detections(*frame, device) for frame in zip(*clip, strict=True)]
+    found = [
+        _detections(*frame)
         for clip in zip(masks, scores, strict=True)
+        for frame in zip(*clip, strict=True)
     ]
+    frames = iter(found if result.score.is_cpu else _moved(found, result.score.device))
+    return [[next(frames) for _ in clip] for clip in masks]
 
 
 def without_small_parts(result: Result, min_area: int) -> Result:
@@ -52,7 +55,7 @@ def without_small_parts(result: Result, min_area: int) -> Result:
     return result._replace(mask=masks.to(result.mask.device))
 
 
-def _detections(mask: np.ndarray, score: np.ndarray, device: torch.device) -> Found:
+def _detections(mask: np.ndarray, score: np.ndarray) -> Found:
     boxes, part, y, x = connected_parts(mask)
     count = len(boxes)
     areas = np.bincount(part, minlength=count)
@@ -69,7 +72,14 @@ def _detections(mask: np.ndarray, score: np.ndarray, device: torch.device) -> Fo
         "areas": torch.from_numpy(areas),
     }
     order = logits.argsort(descending=True, stable=True)
-    return {name: values[order].to(device) for name, values in found.items()}
+    return {name: values[order] for name, values in found.items()}
+
+
+def _moved(frames: list[Found], device: torch.device) -> list[Found]:
+    """By one transfer for each key, however many frames there are."""
+    counts, names = [len(found["labels"]) for found in frames], frames[0] if frames else ()
+    columns = (torch.cat([x[name] for x in frames]).to(device).split(counts) for name in names)
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def connected_parts(mask: np.ndarray) -> Parts:

@@ -40,6 +40,7 @@ class Stream:
         """Forget everything, unfinished frames too, to start on another video."""
         self._video: Tensor | None = None  # room for the frames that may wait
         self._valid: Tensor | None = None
+        self._placed = self.solver  # on the frames' device
         self._waiting = 0
         self._state: State | None = None
         self._unbatched = False
@@ -81,6 +82,7 @@ class Stream:
 
     def _prepare(self, video: Tensor) -> None:
         if self._video is None:
+            self._placed = self.solver.on(video.device)
             self._video = video.new_empty(*video.shape[:2], self.delay + 1, *video.shape[3:])
         first, given = (
             (*x.shape[:2], *x.shape[3:], x.dtype, x.device) for x in (self._video, video)
@@ -106,7 +108,7 @@ class Stream:
     def _solve(self, final: bool) -> Iterator[Result]:
         assert self._video is not None
         waiting, done = Frames(self._video, self._valid).pick(slice(0, self._waiting)), 0
-        for result in self.solver.run(waiting, self._state, self.delay, final):
+        for result in self._placed.run(waiting, self._state, self.delay, final):
             self._state, done = result.state, done + result.mask.shape[2]
             yield unbatch(result) if self._unbatched else result
         left, self._waiting, self._valid = waiting.pick(slice(done, None)), 0, None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from lightning import LightningDataModule
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
@@ -18,6 +19,7 @@ from .stopping import CheckpointOnStop, WholeCheckpoints
 CONFIGS = {path.stem: path for path in Path(__file__).with_name("configs").glob("*.yaml")}
 
 _TRAINER = {
+    "accelerator": "cuda" if torch.cuda.is_available() else "cpu",  # Apple's MPS is untested
     "default_root_dir": "lrmod-runs",
     "gradient_clip_val": 1.0,
     "log_every_n_steps": 10,

@@ -18,7 +18,7 @@ from ..iterative import Iterative
 from ..synthetic import Planted
 from ..unrolled import Network, saving
 from ..values import tether
-from .data.patches import Patch
+from .data.cutting import Patch
 from .data.recording import Recording
 from .evaluation import HEADLINES, Verdict, Witness, by_collection, judge, summarise
 from .labels import Example, Task

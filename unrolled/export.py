@@ -1,6 +1,5 @@
 """ONNX files, for deployment without Python. They need the ``onnx`` extra."""
 
-import copy
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,16 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_flatten, tree_unflatten
 
-from ..background.samples import History
+from ..apply_step import ApplyStep
 from ..files import write_whole
-from ..frames import Frames
 from ..inputs import as_batch
 from ..result import State
-from ..schedule import Step
 from ..solver import Solver
-from ..trees import leaves
 
 _PARTS = ("score", "background")
 
@@ -53,18 +48,14 @@ def export_step(
         The state after that video.
     """
     video = as_batch(video, None).video
-    if not hasattr(solver, "align") or video.shape[2] < 64:
-        raise ValueError(
-            "export_step: expected a solver that is not paper(), and 64 frames or more"
-        )
+    if video.shape[2] < 64:
+        raise ValueError(f"video: expected 64 frames or more, got {video.shape[2]}")
     with torch.no_grad():
         state = solver(video).state
     assert state is not None
-    frozen: Any = copy.deepcopy(solver)
-    frozen.align = state.memory[0].reference.placement is not None  # the graph cannot ask
-    arrays = step_state(state)
+    step, arrays = ApplyStep(solver, state), step_state(state)
     given = [video[:, :, -1:].clone(), *map(torch.from_numpy, arrays.values())]
-    program = _trace(_Step(frozen.cpu(), state), [x.cpu() for x in given])
+    program = _trace(step.cpu(), [x.cpu() for x in given])
     outputs = [*_PARTS, *(f"next_{name}" for name in arrays if name.startswith("past_"))]
     _save(_convert(program, ["frame", *arrays], outputs), path)
     return arrays
@@ -72,19 +63,11 @@ def export_step(
 
 def step_state(state: State) -> dict[str, np.ndarray]:
     """A result's state as the inputs ``fit_k`` and ``past_k`` of :func:`export_step`'s file."""
-    scene, model, past = _without_history(state)
     return {
         f"{name}_{index}": x.detach().cpu().contiguous().clone().numpy()
-        for name, part in (("fit", (scene, model)), ("past", past))
-        for index, x in enumerate(leaves(part))
+        for name, tensors in zip(("fit", "past"), ApplyStep.tensors(state), strict=True)
+        for index, x in enumerate(tensors)
     }
-
-
-def _without_history(state: State) -> tuple[Any, Any, Any]:
-    scene, model, past = state.memory
-    still = scene.reference.placement is None
-    reference = scene.reference._replace(keyframe=None) if still else scene.reference
-    return scene._replace(history=None, reference=reference), model, past
 
 
 class _Parts(nn.Module):
@@ -95,23 +78,6 @@ class _Parts(nn.Module):
     def forward(self, clips: Tensor) -> tuple[Tensor, ...]:
         result = self.solver(clips)
         return result.score, result.background
-
-
-class _Step(nn.Module):
-    def __init__(self, solver: Solver, state: State) -> None:
-        super().__init__()
-        values, self.form = tree_flatten(_without_history(state))
-        self.solver, self.fixed = solver, [... if isinstance(x, Tensor) else x for x in values]
-
-    def forward(self, frame: Tensor, *tensors: Tensor) -> tuple[Tensor, ...]:
-        given, frames = iter(tensors), Frames(frame, None)
-        values = [next(given) if x is ... else x for x in self.fixed]
-        scene, model, past = tree_unflatten(values, self.form)
-        unused: Any = None  # only a fit looks at earlier frames
-        scene = scene._replace(history=History(unused, unused, 0, unused, (frames,)))
-        step = Step(1, slice(0, 1), refit=False)
-        parts, *_, memory = next(self.solver.solve(frames, step, (scene, model, past)))
-        return parts.score, parts.background, *leaves(memory[2])
 
 
 def _trace(module: nn.Module, given: Sequence[Tensor]) -> torch.export.ExportedProgram:

@@ -23,7 +23,12 @@ def solve_gram(gram: Tensor, rhs: Tensor, damping: Tensor | float = 1e-10) -> Te
     # The right-hand side is often a whole image, where a product is much faster than a solve.
     if torch.compiler.is_exporting():
         return eliminate(gram + ridge * identity) @ rhs
-    return torch.linalg.inv_ex(gram + ridge * identity).inverse @ rhs
+    return matmul(torch.linalg.inv_ex(gram + ridge * identity).inverse, rhs)
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    """``a @ b``. On a GPU, torch's own would need a C compiler for an inner size of 1."""
+    return a * b if a.shape[-1] == 1 else a @ b
 
 
 def eliminate(matrix: Tensor) -> Tensor:

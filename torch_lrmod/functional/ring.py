@@ -10,7 +10,7 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-from .linalg import cosine_basis, singular_value_shrink, solve_gram
+from .linalg import cosine_basis, matmul, singular_value_shrink, solve_gram
 
 Cores = tuple[Tensor, ...]
 
@@ -64,7 +64,7 @@ def ring_sweep(
             rhs = _peel(arc, cores[first:k], cores[k + 1 : last])
             gram = _gram(transfers[k + 1 :] + transfers[:k], cores[k])
             anchor = anchors[k].mT.flatten(1, 2)
-            change = solve_gram(gram, rhs.mT.flatten(1, 2) - gram @ anchor, pull)
+            change = solve_gram(gram, rhs.mT.flatten(1, 2) - matmul(gram, anchor), pull)
             cores[k] = (anchor + change).unflatten(1, (cores[k].shape[1], -1)).mT
             transfers[k] = _transfer(cores[k])
     return tuple(cores)
@@ -97,7 +97,7 @@ def _transfer(core: Tensor) -> Tensor:
 
 def _gram(transfers: Sequence[Tensor], core: Tensor) -> Tensor:
     _, left, _, right = core.shape
-    product = reduce(torch.matmul, transfers).reshape(-1, right, right, left, left)
+    product = reduce(matmul, transfers).reshape(-1, right, right, left, left)
     return product.permute(0, 3, 1, 4, 2).reshape(-1, left * right, left * right)
 
 

@@ -11,7 +11,7 @@ model:
   stage_weight: 0.3
   muon: true
 trainer:
-  max_epochs: 20
+  max_epochs: 40
   limit_val_batches: 0
   log_every_n_steps: 100
   precision: bf16-mixed # on a CPU without bfloat16, 32-true is faster
@@ -19,17 +19,18 @@ data:
   class_path: torch_lrmod.training.data.Patches
   init_args:
     side: 32
-    per_clip: 54
-    fresh: 100
-    keep: 8
+    per_clip: 108
+    fresh: 120
+    keep: 12
     steps: 1600
-    whole: 8
-    batch_size: 48
+    whole: 4
+    batch_size: 160
     carry: 0.2
     source:
       class_path: torch_lrmod.training.data.Mixture
       init_args:
-        shares: [3.4, 1]
+        shares: [3.4, 1, 0.45]
+        sampling: {workers: 5}
         parts:
           - class_path: torch_lrmod.training.data.Simulated
             init_args:
@@ -45,6 +46,8 @@ data:
                 compression: 0.35
                 h264: 0.75
                 blank: 0.14
+                hard: 0.3
+                swarm: 0.12
                 lamps: 0.15
                 fog: 0
                 dusk: 0
@@ -80,3 +83,26 @@ data:
                     - *daub
           - class_path: torch_lrmod.training.data.DimTargets
             init_args: {scenes: 0, sampling: {length: 112, size: [96, 112]}}
+          # A codec leaves blotches of a flat sky's noise, and little else to measure them by.
+          - class_path: torch_lrmod.training.data.Simulated
+            init_args:
+              sampling: {length: 80, size: [96, 112]}
+              simulator:
+                task: targets
+                count: [0, 2]
+                snr: [7, 80]
+                noise: [0.005, 0.025]
+                blank: 1
+                compression: 1
+                h264: 0.9
+                pan: 0.1
+                jitter: 0.1
+                foliage: 0
+                clouds: 0.1
+                gain: 0.15
+                fixed_pattern: 0.1
+                defects: 0.05
+                impulses: 0
+                lamps: 0.05
+                fog: 0
+                dusk: 0

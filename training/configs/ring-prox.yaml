@@ -11,7 +11,7 @@ model:
   stage_weight: 0.5
   muon: true
 trainer:
-  max_epochs: 18
+  max_epochs: 40
   limit_val_batches: 0
   log_every_n_steps: 100
   precision: bf16-mixed # on a CPU without bfloat16, 32-true is faster
@@ -19,17 +19,17 @@ data:
   class_path: torch_lrmod.training.data.Patches
   init_args:
     side: 96
-    per_clip: 9
-    fresh: 120
-    keep: 5
-    steps: 1500
-    whole: 5
-    batch_size: 16
+    per_clip: 21
+    fresh: 132
+    keep: 10
+    steps: 1600
+    whole: 4
+    batch_size: 64
     carry: 0.45
     source:
       class_path: torch_lrmod.training.data.Simulated
       init_args:
-        sampling: {length: 54, size: [128, 160]}
+        sampling: {length: 54, size: [128, 160], workers: 6}
         real: 0.36
         paste: 0.45
         simulator:
@@ -76,7 +76,7 @@ data:
                   class_path: torch_lrmod.training.data.UCSD
                   init_args:
                     root: $LRMOD_DATA/ucsd
-                    val: [boats, jump, ocean, peds, skiing, surfers]
+                    val: [boats, jump, ocean, peds, skiing]
                     sampling: {length: 44, size: [200, 260], scale: [0.55, 1.4], in_memory: true}
               clips:
                 - class_path: torch_lrmod.training.data.OwnFootage

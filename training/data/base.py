@@ -67,20 +67,34 @@ class VideoData(LightningDataModule):
 
     def loader(self, numbers: Iterable[int], batch_size: int) -> DataLoader[Any]:
         """Batches of the clips of these numbers, which do not depend on the count of workers."""
-        device, spare = "cpu", 0  # where the network trains on the cores, none are spare
-        if self.trainer is not None and (device := self.trainer.strategy.root_device.type) != "cpu":
-            spare = min(_MOST_WORKERS, suggested_max_num_workers(self.trainer.num_devices))
-        workers = spare if self.sampling.workers is None else self.sampling.workers
-        for recording in self.recordings("train") if workers else ():
-            recording.footage.count()  # here once, and not in each worker in each epoch
         return DataLoader(
             Numbered(self.numbered_clip),
             batch_size,
             sampler=numbers,
-            num_workers=workers,
-            pin_memory=device == "cuda",
+            num_workers=self.workers(),
+            pin_memory=self._device == "cuda",
             collate_fn=collate,
         )
+
+    @property
+    def _device(self) -> str:
+        return "cpu" if self.trainer is None else self.trainer.strategy.root_device.type
+
+    def workers(self) -> int:
+        """How many processes are to draw clips. If any, what they share is loaded first."""
+        spare = 0  # where the network trains on the cores
+        if self.trainer is not None and self._device != "cpu":
+            spare = min(_MOST_WORKERS, suggested_max_num_workers(self.trainer.num_devices))
+        if count := spare if self.sampling.workers is None else self.sampling.workers:
+            self.load()
+        return count
+
+    def load(self) -> None:
+        """Read now what is kept in memory, or each worker would do so anew in each epoch."""
+        for recording in self.recordings("train"):
+            recording.footage.count()
+            if self.sampling.in_memory:
+                _ = recording.whole
 
     def val_dataloader(self) -> DataLoader[Any]:
         return share_out(self.recordings("val"), *place_of(self))
@@ -155,6 +169,10 @@ class Mixture(VideoData):
 
     def trained_on(self) -> list[str]:
         return [name for part in self.parts for name in part.trained_on()]
+
+    def load(self) -> None:
+        for part in self.parts:
+            part.load()
 
     def draw(self) -> Example:
         return self.parts[int(torch.tensor(self.shares).float().multinomial(1))].draw()

@@ -49,9 +49,15 @@ class Simulated(VideoData):
         clip = self.footage.draw()
         return self.simulator.disturb(self.simulator.paste(clip) if chance(self.paste) else clip)
 
+    def load(self) -> None:
+        material = self.simulator.pieces
+        _ = self.simulator.stills, material.clips, material.objects, material.targets
+        if self.footage is not None:
+            self.footage.load()
+
     def trained_on(self) -> list[str]:
         real = [] if self.footage is None else self.footage.trained_on()
-        return [f"simulated {self.task}", *self.simulator.material.trained_on(), *real]
+        return [f"simulated {self.task}", *self.simulator.pieces.trained_on(), *real]
 
     def recordings(self, split: Split) -> list[Recording]:
         draw = partial(_scene, self.simulator, self.sampling.length, self.sampling.size)

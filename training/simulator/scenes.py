@@ -1,7 +1,7 @@
 """Whole scenes."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
@@ -85,7 +85,7 @@ class Simulator:
     overlay: float = 0.06
     hard: float = 0.2
     swarm: float = 0.08
-    material: Material = field(default_factory=Material)
+    material: Material | None = None
 
     def __call__(self, length: int, size: tuple[int, int], seed: int = 0) -> Example:
         with seeded(seed):
@@ -102,7 +102,7 @@ class Simulator:
         channels = 3 if objects and not thermal and chance(0.7) else 1
         video = self._background(camera, channels, windy, afloat)
         labels = torch.full((length, *size), Label.BACKGROUND, dtype=torch.uint8)
-        noise, boxes = log_uniform(*self.noise), None
+        noise, boxes, spots = log_uniform(*self.noise), None, None
         if objects:
             self._add_objects(video, labels, camera, afloat, thermal)
             video = weather.snow(video) if chance(self.snow) else video
@@ -113,8 +113,9 @@ class Simulator:
             faulty = chance(self.defects)
             least = _PLAIN_SNR if pan or windy or speckled or compressed or faulty else 0
             noise = max(noise, 0.006) if compressed else noise
-            video = self._lit(video, camera)
-            boxes = self._add_targets(video, labels, camera, noise, least)
+            empty = self._lit(video, camera)
+            boxes = self._add_targets(video := empty.clone(), labels, camera, noise, least)
+            spots = video - empty
             video = sensor.add_defects(video, noise) if faulty else video
             video = sensor.sharpen(video) if least and chance(0.3) else video
 
@@ -126,7 +127,10 @@ class Simulator:
         video = sensor.add_impulses(video) if speckled else video
         video = sensor.add_overlay(video, labels) if happens(self.overlay) else video
         if compressed:
-            video = sensor.encode(video) if chance(self.h264) else sensor.compress(video)
+            coded = sensor.encode(video) if chance(self.h264) else sensor.compress(video)
+            if spots is not None:
+                sensor.ignore_erased(labels, spots, coded - video)
+            video = coded
         return Example(video[None], labels[None, None], boxes)
 
     def paste(self, example: Example) -> Example:
@@ -151,18 +155,19 @@ class Simulator:
 
     def _background(self, camera: Camera, channels: int, windy: bool, afloat: bool) -> Tensor:
         world, rays, objects = camera.world, camera.rays(), self.task == "objects"
-        if self._stills and chance(0.7):
-            image = textures.borrow(pick(self._stills), world, channels)
+        if self.stills and chance(0.7):
+            image = textures.borrow(pick(self.stills), world, channels)
         else:
             image = textures.generate(world, channels)
         if happens(self.blank):
-            image = image.lerp(textures.colour(channels), pick((1, uniform(0.8, 1))))
+            flat = textures.colour(channels, uniform(0, 0.05) if chance(0.25) else None)
+            image = image.lerp(flat, pick((1, uniform(0.8, 1))))
         bent = weather.sway(rays, world, 4.0 if objects else 1.0) if windy else rays
         if happens(self.parallax):
             bent = weather.parallax(bent, camera.steady, world)
         video = look(image, bent, "bilinear" if objects else "bicubic")
-        if self.material.clips and chance(self.filmed):
-            video = weather.filmed(video, rays, world, pick(self.material.clips))
+        if self.pieces.clips and chance(self.filmed):
+            video = weather.filmed(video, rays, world, pick(self.pieces.clips))
         video = weather.water(video, rays, world) if afloat else video
         video = weather.branches(video, rays, world) if objects and windy and chance(0.5) else video
         video = weather.smoke(video, rays) if objects and chance(self.smoke) else video
@@ -180,7 +185,7 @@ class Simulator:
     ) -> None:
         crowd, length = chance(self.crowd), len(labels)
         # A crowd, a flock or a queue of cars is of one kind.
-        cutouts = self.material.objects
+        cutouts = self.pieces.objects
         cutouts = [pick(cutouts)] if crowd and cutouts and chance(0.5) else cutouts
         usual, walks = log_uniform(0.03, 0.15), crowd and chance(0.6)
         for number in range(whole(*self.count) * (4 if crowd else 1)):
@@ -204,25 +209,32 @@ class Simulator:
         for _ in range(whole(*self.count) * (6 if swarm else 1)):
             snr = log_uniform(min(max(self.snr[0], least_snr), self.snr[1]), self.snr[1])
             width, speed, shape = log_uniform(*self.width), log_uniform(*self.speed), None
-            if happens(self.hard):
+            if hard := happens(self.hard):
                 shape = block(width := max(0.4, width * pick((1, 0.2))))
                 snr = max(snr, 2 / width)
-            elif self.material.targets and chance(0.3):
-                shape, width = pick(self.material.targets).rot90(whole(0, 3)), 1.5
-            faint = snr * width < 4  # it shows only along a steady path
+            elif self.pieces.targets and chance(0.3):
+                shape, width = pick(self.pieces.targets).rot90(whole(0, 3)), 1.5
+            faint = snr * max(width, 0.7) < 4  # it shows only along a steady path
             speed = min(speed, uniform(0.15, 1.5)) if faint else speed
             path = route(camera, speed, not faint and chance(self.stopping / 2))
+            path = path.round() if hard and chance(0.6) else path  # or it is shared between pixels
             peak = snr * noise * (-1 if chance(self.dark) else 1)
             boxes.append(add_target(video, labels, camera, path, width, peak, shape))
         return torch.cat(boxes)
 
+    @property
+    def pieces(self) -> Material:
+        """The material, which may be empty."""
+        return self.material or Material()
+
     @cached_property
-    def _stills(self) -> list[Tensor]:
+    def stills(self) -> list[Tensor]:
+        """The images that scenes are set in."""
         sources = (open_footage(os.path.expandvars(path)).frames() for path in self.backgrounds)
         stop = _STILL_SPACING * _STILLS
         frames = (frame for source in sources for frame in islice(source, 0, stop, _STILL_SPACING))
         own = [unit_range(as_clip([frame]))[0, :, 0] for frame in frames]
-        return [*own, *self.material.stills]
+        return [*own, *self.pieces.stills]
 
 
 def _fixed_camera(video: Tensor) -> Camera:

@@ -116,6 +116,12 @@ def encode(video: Tensor) -> Tensor:
     return _video(planes)[..., : video.shape[2], : video.shape[3]]
 
 
+def ignore_erased(labels: Tensor, spots: Tensor, change: Tensor) -> None:
+    """Take the label off targets, in place, where a codec's change undoes most of their light."""
+    erased = blur(spots * (change + 0.6 * spots))[0] < 0
+    labels.masked_fill_(erased & (labels == Label.OBJECT), Label.IGNORED)
+
+
 def _frames(video: Tensor) -> np.ndarray:
     levels = (255 * video.movedim(0, -1)).round().clamp(0, 255)
     return levels.byte().squeeze(-1).contiguous().numpy()
