@@ -219,7 +219,7 @@ class RobustCUR(Solver):
             while waiting and (ending or run.stop >= waiting[0][0].stop + reach):
                 ready, block = waiting.pop(0)
                 count = ready.stop - ready.start
-                path, trail = trail.narrow_copy(2, 0, count + 2 * reach), trail[:, :, count:]
+                path, trail = trail[:, :, : count + 2 * reach].clone(), trail[:, :, count:]
                 if overlap(ready, reported):
                     score = self.score(block.features, path, block.weight)
                     parts = Parts(block.background, block.residual, None, score)
