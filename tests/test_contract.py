@@ -203,7 +203,7 @@ def test_every_value_of_a_default_solver_can_learn(make_default):
         (torch.zeros(9, 9), {}, ValueError, r"expected \(B, C, T, H, W\).*got \(9, 9\)"),
         (torch.zeros(2, 9, 9), {}, ValueError, "at least 3 frames.*got 2"),
         (torch.zeros(5, 0, 9), {}, ValueError, "empty"),
-        (torch.zeros(5, 9, 9).numpy(), {}, TypeError, "torch.Tensor, got ndarray"),
+        (torch.zeros(5, 9, 9).tolist(), {}, TypeError, "got list"),
         (torch.zeros(5, 9, 9), {"valid": torch.ones(9, 9)}, TypeError, "boolean"),
         (torch.zeros(5, 9, 9), {"valid": torch.ones(8, 9).bool()}, ValueError, r"got \(8, 9\)"),
     ],
@@ -256,7 +256,7 @@ def test_detections_are_the_masks_parts_strongest_first():
     assert found["boxes"].tolist() == [[8, 7, 10, 9], [3, 2, 6, 4]]
     assert found["centroids"].tolist() == [[8.5, 7.5], [4, 2.5]]
     assert found["areas"].tolist() == [2, 6]
-    torch.testing.assert_close(found["scores"], torch.tensor([3.0, 1.0]).sigmoid())
+    torch.testing.assert_close(found["scores"], torch.tensor([5 / 7, 3 / 5]))
 
 
 def test_solvers_need_only_torch():

@@ -74,7 +74,7 @@ def test_earlier_results_are_replaced_when_asked_and_nothing_else_is(frames, out
 
     assert lrmod("detect", frames / "?.png", "-o", out, "--overwrite") == 0
     assert planted.items() <= contents(out).items()
-    ours = {"run.json", "detections.csv", *(f"masks/{k:06d}.png" for k in range(9))}
+    ours = {"run.json", "detections.csv", "events.csv", *(f"masks/{k:06d}.png" for k in range(9))}
     assert names_in(out) == ours | {*names, "unfinished/notes.txt"}
 
 
@@ -144,7 +144,12 @@ def test_a_run_that_fails_midway_is_marked_and_spares_earlier_results(tmp_path):
 
     for out in (good, new):
         assert lrmod("detect", folder / "?.png", "-o", out, *options) == 0
-        assert {path.name for path in out.iterdir()} == {"masks", "detections.csv", "run.json"}
+        assert {path.name for path in out.iterdir()} == {
+            "masks",
+            "detections.csv",
+            "events.csv",
+            "run.json",
+        }
 
 
 @pytest.mark.parametrize(
@@ -199,7 +204,7 @@ def test_a_write_that_fails_names_its_file_and_tears_none(long_video, out, name,
     assert run.returncode == 1
     assert run.stderr == f"lrmod: error: {out / name}: cannot be written (File too large)\n"
     rows = (out / "detections.csv").read_bytes()
-    assert re.fullmatch(rb"(([^,\n]+,){8}[^,\n]+\r\n){2,}", rows)
+    assert re.fullmatch(rb"(([^,\n]*,){10}[^,\n]+\r\n){2,}", rows)
     assert not [path for path in contents(out) if path.name[0] == "." or path.suffix == ".mp4"]
     if name == "scores.npy":
         scores = np.load(out / name)

@@ -27,63 +27,73 @@ data:
     batch_size: 64
     carry: 0.45
     source:
-      class_path: torch_lrmod.training.data.Simulated
+      class_path: torch_lrmod.training.data.Mixture
       init_args:
-        sampling: {length: 54, size: [128, 160], workers: 6}
-        real: 0.36
-        paste: 0.45
-        simulator:
-          task: objects
-          noise: [0.002, 0.025]
-          speed: [0.15, 6]
-          stopping: 0.28
-          pan: 0.17
-          jitter: 0.18
-          water: 0.22
-          filmed: 0.14
-          foliage: 0.18
-          clouds: 0.12
-          smoke: 0.06
-          snow: 0.07
-          lamps: 0.2
-          dusk: 0.05
-          fog: 0.06
-          thermal: 0.12
-          fixed_pattern: 0.12
-          impulses: 0.02
-          material:
-            class_path: torch_lrmod.training.data.RealMaterial
+        shares: [14, 1]
+        sampling: {workers: 6}
+        parts:
+          - class_path: torch_lrmod.training.data.Simulated
             init_args:
-              stills:
-                - &davis
-                  class_path: torch_lrmod.training.data.DAVIS
+              sampling: {length: 54, size: [128, 160]}
+              real: 0.36
+              paste: 0.45
+              simulator:
+                task: objects
+                noise: [0.002, 0.025]
+                speed: [0.15, 6]
+                stopping: 0.28
+                pan: 0.17
+                jitter: 0.18
+                water: 0.22
+                filmed: 0.14
+                foliage: 0.18
+                clouds: 0.12
+                smoke: 0.06
+                snow: 0.07
+                lamps: 0.2
+                dusk: 0.05
+                fog: 0.06
+                thermal: 0.12
+                fixed_pattern: 0.12
+                impulses: 0.02
+                material:
+                  class_path: torch_lrmod.training.data.RealMaterial
                   init_args:
-                    root: $LRMOD_DATA/davis
-                    val: [car-shadow, dog, kite-walk, rollerblade]
-                    sampling: {length: 40, size: [200, 280], scale: [0.45, 1], in_memory: true}
-                - &cdnet
-                  class_path: torch_lrmod.training.data.CDnet
-                  init_args:
-                    root: $LRMOD_DATA/cdnet
-                    sampling: {length: 54, size: [200, 240], scale: [0.4, 1.3], in_memory: true}
-                - &sbi
-                  class_path: torch_lrmod.training.data.SBI
-                  init_args:
-                    root: $LRMOD_DATA/sbi
-                    val: [Board, IBMtest2]
-                    sampling: {length: 54, size: [200, 240], scale: [0.4, 1.3], in_memory: true}
-                - &ucsd
-                  class_path: torch_lrmod.training.data.UCSD
-                  init_args:
-                    root: $LRMOD_DATA/ucsd
-                    val: [boats, jump, ocean, peds, skiing]
-                    sampling: {length: 44, size: [200, 260], scale: [0.55, 1.4], in_memory: true}
-              clips:
-                - class_path: torch_lrmod.training.data.OwnFootage
-                  init_args: {root: $LRMOD_DATA/backgrounds, task: objects}
-              things: [*davis]
-        footage:
-          class_path: torch_lrmod.training.data.Mixture
-          init_args:
-            shares: [2.8, 2.2, 2, 3]
-            parts: [*davis, *cdnet, *sbi, *ucsd]
+                    stills:
+                      - &davis
+                        class_path: torch_lrmod.training.data.DAVIS
+                        init_args:
+                          root: $LRMOD_DATA/davis
+                          val: [car-shadow, dog, kite-walk, rollerblade]
+                          sampling: {length: 40, size: [200, 280], scale: [0.45, 1], in_memory: true}
+                      - &cdnet
+                        class_path: torch_lrmod.training.data.CDnet
+                        init_args:
+                          root: $LRMOD_DATA/cdnet
+                          sampling: {length: 54, size: [200, 240], scale: [0.4, 1.3], in_memory: true}
+                      - &sbi
+                        class_path: torch_lrmod.training.data.SBI
+                        init_args:
+                          root: $LRMOD_DATA/sbi
+                          val: [Board, IBMtest2]
+                          sampling: {length: 54, size: [200, 240], scale: [0.4, 1.3], in_memory: true}
+                      - &ucsd
+                        class_path: torch_lrmod.training.data.UCSD
+                        init_args:
+                          root: $LRMOD_DATA/ucsd
+                          val: [boats, jump, ocean, peds, skiing]
+                          sampling: {length: 44, size: [200, 260], scale: [0.55, 1.4], in_memory: true}
+                    clips:
+                      - class_path: torch_lrmod.training.data.OwnFootage
+                        init_args: {root: $LRMOD_DATA/backgrounds, task: objects}
+                    things: [*davis]
+              footage:
+                class_path: torch_lrmod.training.data.Mixture
+                init_args:
+                  shares: [2.8, 2.2, 2, 3]
+                  parts: [*davis, *cdnet, *sbi, *ucsd]
+          - class_path: torch_lrmod.training.data.Simulated # a sensor at night
+            init_args:
+              sampling: {length: 54, size: [128, 160]}
+              simulator:
+                {task: objects, count: [0, 2], noise: [0.025, 0.3], compression: 0.2, dusk: 0}

@@ -28,6 +28,7 @@ def add_object(
     afloat: bool,
     walks: bool,
     thermal: bool,
+    noise: float,
     cutouts: Sequence[Tensor] = (),
 ) -> None:
     """Draw an object of about this radius on ``(C, T, H, W)``, in place, and label it."""
@@ -60,7 +61,7 @@ def add_object(
     unstirred = (clock == 0).logical_and_(clock[min(1, len(clock) - 1)] == 0).tolist()
     for frame, square in overlaps(path, radius, camera.size):
         change = (paint[square] - video[frame]).abs().amax(0).mul_(cover[square]).nansum()
-        hidden = change < _LEAST_CONTRAST * cover[square].sum()
+        hidden = change < max(_LEAST_CONTRAST, noise) * cover[square].sum()
         video[frame].lerp_(paint[square], soft[square])
         label = Label.IGNORED if hidden or unstirred[square[1]] else Label.OBJECT
         labels[frame].masked_fill_(cover[square] > 0.5, label)

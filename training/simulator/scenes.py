@@ -104,7 +104,7 @@ class Simulator:
         labels = torch.full((length, *size), Label.BACKGROUND, dtype=torch.uint8)
         noise, boxes, spots = log_uniform(*self.noise), None, None
         if objects:
-            self._add_objects(video, labels, camera, afloat, thermal)
+            self._add_objects(video, labels, camera, afloat, thermal, noise)
             video = weather.snow(video) if chance(self.snow) else video
             video = sensor.smear(self._lit(video, camera), camera.poses[..., 2])
             video = sensor.defocus(video) if thermal else video
@@ -138,7 +138,7 @@ class Simulator:
         video, labels = example.video[0].clone(), example.labels[0, 0].clone()
         camera = _fixed_camera(video)
         if self.task == "objects":
-            self._add_objects(video, labels, camera, chance(self.water), thermal=False)
+            self._add_objects(video, labels, camera, chance(self.water), thermal=False, noise=0)
         else:
             # The most restless tenth sets the level: compressed footage mostly repeats its pixels.
             changes = video[0, :, ::8, ::8].diff(dim=0).abs().nan_to_num(0, 0, 0)
@@ -181,7 +181,13 @@ class Simulator:
         return light.dusk(video) if happens(self.dusk) else video
 
     def _add_objects(
-        self, video: Tensor, labels: Tensor, camera: Camera, afloat: bool, thermal: bool
+        self,
+        video: Tensor,
+        labels: Tensor,
+        camera: Camera,
+        afloat: bool,
+        thermal: bool,
+        noise: float,
     ) -> None:
         crowd, length = chance(self.crowd), len(labels)
         # A crowd, a flock or a queue of cars is of one kind.
@@ -200,7 +206,7 @@ class Simulator:
             else:
                 way = Route(route(camera, speed, False, radius), torch.arange(float(length)))
             looks = {"afloat": afloat, "walks": walks or chance(0.2), "thermal": thermal}
-            add_object(video, labels, camera, way, radius, cutouts=cutouts, **looks)
+            add_object(video, labels, camera, way, radius, noise=noise, cutouts=cutouts, **looks)
 
     def _add_targets(
         self, video: Tensor, labels: Tensor, camera: Camera, noise: float, least_snr: float
