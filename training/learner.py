@@ -16,7 +16,7 @@ from ..cur.solver import RobustCUR
 from ..decomposer import Decomposer
 from ..iterative import Iterative
 from ..synthetic import Planted
-from ..unrolled import Network, saving
+from ..unrolled import Network, Prox, saving
 from ..values import tether
 from .data.cutting import Patch
 from .data.recording import Recording
@@ -100,7 +100,9 @@ class Learner(LightningModule):
         return loss if zero is None else loss + zero
 
     def patch_loss(self, patch: Patch) -> Tensor:
-        return self.loss(self.network.prox(patch.cues, patch.score.float()), patch.labels)
+        proxes = (x for x in self.network.prox.modules() if isinstance(x, Prox))
+        prox = next(x for x in proxes if x.cues == patch.cues.shape[1])  # a stage may have its own
+        return self.loss(prox(patch.cues, patch.score.float()), patch.labels)
 
     def whole_loss(self, example: Any) -> Tensor:
         def loss_at(stages: int) -> Tensor:

@@ -29,7 +29,7 @@ class Prox(nn.Module):
         self, cues: int, widths: Sequence[int], factor: int, firm: float = math.inf, stride: int = 1
     ) -> None:
         super().__init__()
-        self.factor, self.firm, self.stride = factor, firm, stride
+        self.cues, self.factor, self.firm, self.stride = cues, factor, firm, stride
         self.enter = _convolution(cues, widths[0], stride)
         self.descend = nn.ModuleList(
             nn.Sequential(_convolution(fine, coarse, stride=2), _convolution(coarse, coarse))

@@ -49,7 +49,9 @@ class Cutter:
             count = max(3, round(self.per_clip * (example.labels.numel() / 1e6) ** 0.5))
             batches = [self._cut([call for call in calls if call.final], example, count)]
             if stages := [call for call in calls if not call.final]:
-                batches.append(self._cut(stages, example, max(3, count // 3)))
+                # Stages with a prox of their own have a tiny one, which needs few.
+                share = 3 if stages[0].prox is self.network.prox else 16
+                batches.append(self._cut(stages, example, max(3, count // share)))
         return batches
 
     def _cut(self, calls: list[Call], example: Example, count: int) -> Patch:
@@ -93,7 +95,7 @@ def _witness(network: Any, video: Tensor, carry: float) -> list[Call]:
                 state = network(piece, state=state).state
     finally:
         network.window = window
-    return [call for call in calls if call.prox is network.prox]
+    return calls
 
 
 def _places(labels: Tensor, score: Tensor, count: int, side: int) -> list[tuple[int, int, int]]:
