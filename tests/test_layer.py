@@ -21,7 +21,7 @@ LEARNERS = {
     "ring-net": lambda **options: TensorRingTVNet(2, prox=True, gate_width=0.1, **options),
     "cur-trained": lambda **options: RobustCURNet.pretrained(**options).requires_grad_(),
     "ring-trained": lambda **options: TensorRingTVNet.pretrained(**options).requires_grad_(),
-    "cur-paper": lambda **_: RobustCURNet.paper(2),
+    "cur-paper": lambda **_: RobustCURNet.paper(2, threshold=0.1),
     "ring-paper": lambda **_: TensorRingTVNet.paper(3, gate_width=0.1, weights=(0.2, 2, 0.05)),
 }
 
@@ -156,6 +156,9 @@ def test_gradients_match_finite_differences(make_learner):
         if hasattr(module, "gate_width"):
             module.gate_width = 0.1
     values = dict(layer.double().named_parameters())
+    for name, value in values.items():
+        if "leave.bias" in name:  # a prox that does nothing yet stands on a kink
+            value.detach().add_(0.05)
     video = busy_clip(8, (24, 28), channels=3).double().requires_grad_()
     weights = torch.randn_like(layer(video))
 

@@ -80,13 +80,35 @@ def test_a_config_from_windows_is_read_and_a_mistyped_key_is_refused(tmp_path, c
 
 
 @pytest.mark.parametrize("name", sorted(CONFIGS.keys() - {"quick", "nudt-mirsdt", "planted"}))
-def test_each_recipe_runs_on_the_real_sets(data, name, tmp_path):
+def test_each_recipe_runs_on_the_real_sets(data, name, tmp_path, monkeypatch):
+    # Of the sets that are read whole at the start, a few videos will do.
+    few = "bear", "car-shadow", "dog", "kite-walk", "rollerblade", "waving_trees.mp4"
+    for path in data.glob("*/*"):
+        if path.parent.name not in ("davis", "backgrounds") or path.name in few:
+            (link := tmp_path / "sets" / path.relative_to(data)).parent.mkdir(0o777, True, True)
+            link.symlink_to(path)
+    monkeypatch.setenv("LRMOD_DATA", str(tmp_path / "sets"))
     options = ["--trainer.max_steps=1", "--trainer.limit_val_batches=0", "--validate_first=false"]
     options += [] if name.endswith("scalars") else ["--data.fresh=2"]
     assert lrmod("train", "--config", name, *options, "--trainer.default_root_dir", tmp_path) == 0
     assert {"cdnet/highway", "daub/data6"} & set(
         load(only_file(tmp_path, "*.safetensors")).trained_on
     )
+
+
+def test_workers_cut_the_patches_that_the_trainer_would():
+    def pool(workers):
+        torch.manual_seed(0)
+        clips = data.Simulated(Simulator(), data.Sampling(12, (40, 48), workers=workers))
+        patches = data.Patches(clips, side=12, fresh=2, steps=1, batch_size=2)
+        learner = Learner(RobustCURNet(1, prox=True), prox_learning_rate=0)
+        options = {"logger": False, "enable_checkpointing": False, "limit_val_batches": 0}
+        Trainer(accelerator="cpu", max_epochs=2, **options).fit(learner, patches)
+        return patches.pool
+
+    own = pool(0)
+    torch.testing.assert_close(pool(2), own)
+    assert {patch.cues.shape[1] for patch in own[1]} == {1, 20}  # for the stages, and the frames
 
 
 def test_the_nudt_recipe_fine_tunes_the_shipped_prox(tmp_path):

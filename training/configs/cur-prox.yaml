@@ -19,18 +19,17 @@ data:
   class_path: torch_lrmod.training.data.Patches
   init_args:
     side: 32
-    per_clip: 108
-    fresh: 120
-    keep: 12
-    steps: 1600
-    whole: 4
-    batch_size: 160
+    per_clip: 64
+    fresh: 100
+    keep: 8
+    steps: 1300
+    whole: 5
+    batch_size: 48
     carry: 0.2
     source:
       class_path: torch_lrmod.training.data.Mixture
       init_args:
         shares: [3.4, 1, 0.45]
-        sampling: {workers: 5}
         parts:
           - class_path: torch_lrmod.training.data.Simulated
             init_args:

@@ -19,18 +19,17 @@ data:
   class_path: torch_lrmod.training.data.Patches
   init_args:
     side: 96
-    per_clip: 21
-    fresh: 132
-    keep: 10
-    steps: 1600
+    per_clip: 12
+    fresh: 120
+    keep: 5
+    steps: 1100
     whole: 4
-    batch_size: 64
+    batch_size: 16
     carry: 0.45
     source:
       class_path: torch_lrmod.training.data.Mixture
       init_args:
         shares: [14, 1]
-        sampling: {workers: 6}
         parts:
           - class_path: torch_lrmod.training.data.Simulated
             init_args:

@@ -1,8 +1,9 @@
 """What all the data modules share."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -67,14 +68,8 @@ class VideoData(LightningDataModule):
 
     def loader(self, numbers: Iterable[int], batch_size: int) -> DataLoader[Any]:
         """Batches of the clips of these numbers, which do not depend on the count of workers."""
-        return DataLoader(
-            Numbered(self.numbered_clip),
-            batch_size,
-            sampler=numbers,
-            num_workers=self.workers(),
-            pin_memory=self._device == "cuda",
-            collate_fn=collate,
-        )
+        options = {"pin_memory": self._device == "cuda", "collate_fn": collate}
+        return numbered_loader(self.numbered_clip, numbers, batch_size, self.workers(), **options)
 
     @property
     def _device(self) -> str:
@@ -195,7 +190,7 @@ class EpochNumbers:
         return (number * self.processes + self.rank for number in own)
 
 
-class Numbered(Dataset[Any]):
+class _Numbered(Dataset[Any]):
     def __init__(self, make: Callable[[int], Any]) -> None:
         self.make = make
 
@@ -203,12 +198,25 @@ class Numbered(Dataset[Any]):
         return self.make(number)
 
 
+def numbered_loader(
+    make: Callable[[int], Any],
+    numbers: Iterable[int],
+    batch_size: int | None = None,
+    workers: int = 0,
+    **options: Any,
+) -> DataLoader[Any]:
+    """Of what a function makes of each number."""
+    # Forked workers share the videos in memory. Others are each sent their own, in every epoch.
+    context = "fork" if workers and sys.platform == "linux" else None
+    options |= {"num_workers": workers, "multiprocessing_context": context}
+    return DataLoader(_Numbered(make), batch_size, sampler=numbers, **options)
+
+
 def share_out(recordings: Sequence[Recording], rank: int, processes: int) -> DataLoader[Any]:
     """This process's labelled videos, each in a list. Empty lists make the shares equally long."""
     labelled = [recording for recording in recordings if recording.is_labelled]
     turns = [labelled[at + rank : at + rank + 1] for at in range(0, len(labelled), processes)]
-    turn = Numbered(partial(list.__getitem__, turns))
-    return DataLoader(turn, None, sampler=range(len(turns)), collate_fn=list)
+    return numbered_loader(turns.__getitem__, range(len(turns)), collate_fn=list)
 
 
 def place_of(data: LightningDataModule) -> tuple[int, int]:

@@ -15,7 +15,7 @@ from ...inputs import as_tensor
 from ...synthetic import Planted, planted_matrix, planted_ring
 from ...values import check_count
 from ..simulator.draws import seeded, whole
-from .base import EpochNumbers, Numbered, place_of
+from .base import EpochNumbers, numbered_loader, place_of
 
 
 class PairData(LightningDataModule):
@@ -48,11 +48,11 @@ class PairData(LightningDataModule):
 
     def train_dataloader(self) -> DataLoader[Any]:
         numbers = EpochNumbers(self.steps, *place_of(self))
-        return DataLoader(Numbered(self.numbered_batch), None, sampler=numbers)
+        return numbered_loader(self.numbered_batch, numbers)
 
     def val_dataloader(self) -> DataLoader[Any]:
         batches = self.held_out()
-        return DataLoader(Numbered(batches.__getitem__), None, sampler=range(len(batches)))
+        return numbered_loader(batches.__getitem__, range(len(batches)))
 
 
 class PlantedProblems(PairData):

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader
 from ..labels import Example
 from ..simulator import Simulator
 from ..simulator.draws import pick, seeded
-from .base import Numbered, VideoData, place_of
+from .base import VideoData, numbered_loader, place_of
 from .cutting import Cutter, Patch, stacked
 from .simulated import Simulated
 
@@ -99,15 +99,10 @@ class Patches(LightningDataModule):
         network: Any = self.trainer.lightning_module.network
         if workers := self.source.workers():
             network = copy.deepcopy(network).cpu()
-        loader = DataLoader(
-            Numbered(Cutter(self.source, network, self.side, self.per_clip, self.carry)),
-            batch_size=None,
-            sampler=self._numbers(epoch)[: self.fresh],
-            num_workers=workers,
-            prefetch_factor=-(-self.fresh // workers) if workers else None,
-            collate_fn=list,
-        )
-        return iter(loader)
+        cut = Cutter(self.source, network, self.side, self.per_clip, self.carry)
+        ahead = -(-self.fresh // workers) if workers else None
+        options: dict[str, Any] = {"workers": workers, "prefetch_factor": ahead, "collate_fn": list}
+        return iter(numbered_loader(cut, self._numbers(epoch)[: self.fresh], **options))
 
     def _numbers(self, epoch: int) -> list[int]:
         (rank, processes), count = place_of(self), self.fresh + self.whole
