@@ -35,8 +35,9 @@ class ApplyStep(nn.Module):
         super().__init__()
         if not hasattr(solver, "align"):
             raise ValueError("solver: expected one that is not paper(), which has no such step")
-        self.solver: Any = copy.deepcopy(solver)
-        self.solver.align = state.memory[0].reference.placement is not None  # a graph cannot ask
+        self.solver = copy.deepcopy(solver)
+        moving = state.memory[0].reference.placement is not None
+        vars(self.solver)["align"] = moving  # a graph cannot ask
         values, self.form = tree_flatten(_without_history(state))
         self.fixed = [... if isinstance(x, Tensor) else x for x in values]
 

@@ -3,15 +3,13 @@
 import math
 from collections.abc import Callable, Iterable
 from itertools import chain, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from .pages import allocate, recycle_temporaries
 from .trees import leaves, map_tensors
-
-Value = TypeVar("Value")
 
 _CPU_PIXELS = 1_400_000
 _GPU_PIXELS = 1 << 25
@@ -37,7 +35,7 @@ def overlap(run: slice, frames: slice, reach: int = 0) -> bool:
     return run.stop + reach > frames.start and run.start - reach < frames.stop
 
 
-def framewise(function: Callable[..., Value], video: Tensor, *others: Any) -> Value:
+def framewise[Value](function: Callable[..., Value], video: Tensor, *others: Any) -> Value:
     """Call, block by block, a function that treats each frame of ``(..., T, H, W)`` on its own.
 
     Tensors among the ``others`` are cut with the video if they have its length.
@@ -49,14 +47,14 @@ def framewise(function: Callable[..., Value], video: Tensor, *others: Any) -> Va
     return concatenate((function(*crop((video, *others), run, length)) for run in runs), length)
 
 
-def crop(tree: Value, frames: slice, length: int) -> Value:
+def crop[Value](tree: Value, frames: slice, length: int) -> Value:
     """Some frames of each ``(..., T, H, W)`` tensor of this length. Others serve for all frames."""
     if frames.indices(length) == (0, length, 1):
         return tree
     return map_tensors(lambda x: x[..., frames, :, :] if x.shape[-3:-2] == (length,) else x, tree)
 
 
-def concatenate(runs: Iterable[Value], length: int) -> Value:
+def concatenate[Value](runs: Iterable[Value], length: int) -> Value:
     """Results ``(..., K, H, W)`` for consecutive runs of frames, ``length`` in all, as one.
 
     Each is copied while it is in the cache and then let go, unless a graph must keep it anyway.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +14,6 @@ from .loop import Loop
 from .outliers import Fit, Observed, RobustIteration, usual_size
 from .trees import map_tensors
 
-Array = TypeVar("Array", Tensor, np.ndarray)
 Tolerance = float | Literal["auto"] | None
 Around = Callable[[RobustIteration, Fit, Observed], Fit]
 
@@ -22,7 +21,7 @@ _STALL = 0.01  # a step of this share of the noise changes nothing that the data
 _OUTLIER = 5.0  # times the level
 
 
-class Decomposition(NamedTuple, Generic[Array]):
+class Decomposition[Array: (Tensor, np.ndarray)](NamedTuple):
     """Arrays, split. The last three fields have one value for each array of the batch.
 
     Attributes:
@@ -57,14 +56,18 @@ class Decomposer(Iterative):
         super().__init__()
         self.loop = Loop(iteration, iterations, 1e-12 if tolerance == "auto" else tolerance)
 
-    def forward(self, arrays: Array, *, valid: Array | None = None) -> Decomposition[Array]:
+    def forward[Array: (Tensor, np.ndarray)](
+        self, arrays: Array, *, valid: Array | None = None
+    ) -> Decomposition[Array]:
         """``valid`` is false where entries are missing, as those that are not finite always are."""
         return self._split(arrays, valid, None)[-1]
 
     if TYPE_CHECKING:
         __call__ = forward
 
-    def stages(self, arrays: Array, *, valid: Array | None = None) -> list[Decomposition[Array]]:
+    def stages[Array: (Tensor, np.ndarray)](
+        self, arrays: Array, *, valid: Array | None = None
+    ) -> list[Decomposition[Array]]:
         """Each iteration's result, in order. All of them then run on the whole arrays."""
         return self._split(arrays, valid, [])
 

@@ -8,13 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
-
-Arguments = ParamSpec("Arguments")
-Value = TypeVar("Value")
 
 _SHAPES = 64  # for each piece; torch would stop compiling at 8, which two videos can reach
 _INDUCTOR_OPTIONS: dict[str, Any] = {
@@ -32,7 +29,9 @@ class Compiler:
             self.arguments["options"] = _INDUCTOR_OPTIONS | (others.get("options") or {})
         self.pieces: dict[Callable[..., Any], Callable[..., Any]] = {}
 
-    def compile(self, function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+    def compile[**Arguments, Value](
+        self, function: Callable[Arguments, Value]
+    ) -> Callable[Arguments, Value]:
         if function not in self.pieces:
             self.pieces[function] = torch.compile(function, **self.arguments)
         return self.pieces[function]
@@ -60,7 +59,7 @@ def _using(compiler: Compiler | None) -> Iterator[None]:
         _current.reset(token)
 
 
-def fused(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+def fused[**Arguments, Value](function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
     """Mark a function as a piece that ``solver.compile()`` compiles."""
 
     @wraps(function)

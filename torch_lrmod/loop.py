@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -17,10 +17,6 @@ class Iterate(Protocol):
     @property
     def estimate(self) -> Tensor:
         """The tensor whose change measures convergence."""
-
-
-Current = TypeVar("Current", bound=Iterate)
-Value = TypeVar("Value")
 
 
 class Convergence(NamedTuple):
@@ -54,11 +50,11 @@ class Loop(nn.Module):
         """The module that runs as this iteration."""
         return self.iteration
 
-    def call(self, step: Callable[..., Value], *args: Any, **kwargs: Any) -> Value:
+    def call[Value](self, step: Callable[..., Value], *args: Any, **kwargs: Any) -> Value:
         """Run a stage, or a step of one. A network may keep less of it for the backward pass."""
         return step(*args, **kwargs)
 
-    def forward(
+    def forward[Current: Iterate](
         self,
         current: Current,
         problem: object,
@@ -98,7 +94,7 @@ def _change(old: Tensor, new: Tensor) -> Tensor:
     return (new - old).norm(dim=1) / new.norm(dim=1).clamp(min=1e-6)
 
 
-def choose(running: Tensor, new: Value, old: Value) -> Value:
+def choose[Value](running: Tensor, new: Value, old: Value) -> Value:
     """For each clip, its part of the new state if it is ``running``, and otherwise of the old."""
 
     def pick(a: Tensor, b: Tensor) -> Tensor:

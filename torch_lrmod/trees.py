@@ -1,15 +1,13 @@
 """Applying one function to every tensor of a state."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
 
-Tree = TypeVar("Tree")
 
-
-def map_tensors(function: Callable[..., Tensor], first: Tree, *others: Tree) -> Tree:
+def map_tensors[Tree](function: Callable[..., Tensor], first: Tree, *others: Tree) -> Tree:
     """Map over nested tuples of the same form. What is not a tensor is kept from the first."""
 
     def at_leaf(leaf: Any, *peers: Any) -> Any:

@@ -100,7 +100,8 @@ class RobustCURNet(Network, RobustCUR):
             residual = (values.mT - state.frames.images((-1, 1))[..., 0]) * weight.mT
             cues = squash(samples.luma(residual.unflatten(3, samples.size)) / 2)
             score = self.consult(prox.samples, samples.video, cues, 0 * cues, final=False)
-            clear = 1 - score.clamp(min=0).tanh().flatten(3).mT
+            # Unlike a ReLU, this has a slope at 0, where an untrained prox stands.
+            clear = 1 - torch.where(score < 0, 0, score).tanh().flatten(3).mT
             return iteration(state, problem._replace(frames=Strip(values, weight * clear)))
 
         return self.loop(start, problem, stage)

@@ -6,7 +6,7 @@ import pickle
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import safetensors
 import safetensors.torch
@@ -21,13 +21,12 @@ FORMAT = 2
 KEY = "torch_lrmod"  # under which a file keeps its network's description
 SHIPPED = {path.stem: path for path in Path(__file__).with_name("weights").glob("*.safetensors")}
 
-Kind = TypeVar("Kind", bound=type[Network])
 Weights = Literal["prox", "scalars"]
 
 _NETWORKS: dict[str, Any] = {}
 
 
-def saved_as(name: str) -> Callable[[Kind], Kind]:
+def saved_as[Kind: type[Network]](name: str) -> Callable[[Kind], Kind]:
     """Give a class of network the name that files know it by."""
     return lambda kind: _NETWORKS.setdefault(name, kind)
 

@@ -8,7 +8,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from ..fusing import fusing
-from ..loop import Loop, Value
+from ..loop import Loop
 
 
 class Untied(nn.ModuleList):
@@ -40,7 +40,7 @@ class Stages(Loop):
         stages = self.iteration
         return stages[index] if isinstance(stages, nn.ModuleList) else stages
 
-    def call(self, step: Callable[..., Value], *args: Any, **kwargs: Any) -> Value:
+    def call[Value](self, step: Callable[..., Value], *args: Any, **kwargs: Any) -> Value:
         if not self.checkpointing:
             return step(*args, **kwargs)
         with fusing(None):  # as it will be when the backward pass repeats the step

@@ -78,14 +78,13 @@ class PaperRobustCUR(Solver):
         rank = fit_rank(
             "rank", self.rank, fitting, min(length, area), f"{length} frames of {clip.size}"
         )
+        rank += 1  # the shift to [0, 1] added a constant
         columns = sample_evenly(
-            length, max(rank + 1, round(0.3 * rank * math.log(length))), values.device
+            length, max(rank, round(0.3 * rank * math.log(length))), values.device
         )
-        pixels = sample_scattered(
-            area, max(rank + 1, round(4 * rank * math.log(area))), values.device
-        )
+        pixels = sample_scattered(area, max(rank, round(4 * rank * math.log(area))), values.device)
 
-        rank = min(rank + 1, len(columns), len(pixels))  # the shift to [0, 1] added a constant
+        rank = min(rank, len(columns), len(pixels))
         filled = values
         if not clip.whole:
             filled = values.addcmul(1 - weight, weighted_mean(values, weight, 2))

@@ -3,14 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-
-Item = TypeVar("Item")
 
 
 @contextmanager
@@ -44,7 +41,7 @@ def happens(probability: float) -> bool:
     return probability > 0 and chance(probability)
 
 
-def pick(items: Sequence[Item]) -> Item:
+def pick[Item](items: Sequence[Item]) -> Item:
     return items[whole(0, len(items) - 1)]
 
 
