@@ -31,7 +31,12 @@ def test_the_stand_ins_for_what_onnx_lacks(size):
 
 
 @pytest.mark.parametrize(
-    ("kind", "channels", "pan"), [(RobustCURNet, 1, 1), (TensorRingTVNet, 3, 0)]
+    ("kind", "channels", "pan"),
+    [
+        (RobustCURNet, 1, 0),
+        pytest.param(RobustCURNet, 1, 1, marks=pytest.mark.slow),
+        pytest.param(TensorRingTVNet, 3, 0, marks=pytest.mark.slow),
+    ],
 )
 def test_a_pretrained_network_runs_in_onnxruntime(kind, channels, pan, tmp_path):
     layer = LowRankLayer(kind.pretrained(align=bool(pan)), channels, ("score", "background"))
@@ -53,6 +58,8 @@ def test_a_pretrained_network_runs_in_onnxruntime(kind, channels, pan, tmp_path)
 @pytest.mark.parametrize(("make", "pan"), [(RobustCUR, 0), (TensorRingTVNet.pretrained, 0.5)])
 def test_the_live_step_runs_in_onnxruntime_with_its_state(make, pan, tmp_path):
     solver, video = make(), busy_clip(68, SIZE, pan=(pan, 0))
+    if make is RobustCUR:
+        video = small_targets(68, SIZE, widths=(1, 1.5), snr=25, speed=3).video
     arrays = export_step(solver, video[:, :, :64], tmp_path / "step.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "step.onnx")
     names, state = [x.name for x in session.get_outputs()], solver(video[:, :, :64]).state

@@ -1,13 +1,15 @@
 """ONNX files, for deployment without Python. They need the ``onnx`` extra."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.fx import config
 
 from ..apply_step import ApplyStep
 from ..files import write_whole
@@ -70,6 +72,16 @@ def step_state(state: State) -> dict[str, np.ndarray]:
     }
 
 
+@contextmanager
+def _without_stack_traces() -> Iterator[None]:
+    """One for each of thousands of operators would take much of the time, and of the file."""
+    before, config.do_not_emit_stack_traces = config.do_not_emit_stack_traces, True
+    try:
+        yield
+    finally:
+        config.do_not_emit_stack_traces = before
+
+
 class _Parts(nn.Module):
     def __init__(self, solver: Solver) -> None:
         super().__init__()
@@ -80,11 +92,13 @@ class _Parts(nn.Module):
         return result.score, result.background
 
 
+@_without_stack_traces()
 def _trace(module: nn.Module, given: Sequence[Tensor]) -> torch.export.ExportedProgram:
     with torch.no_grad():
         return torch.export.export(module, tuple(given))
 
 
+@_without_stack_traces()
 def _convert(program: torch.export.ExportedProgram, inputs: list[str], outputs: list[str]) -> Any:
     # The exporter's own optimiser takes many minutes on so long a graph; a runtime's takes seconds.
     converted = torch.onnx.export(
