@@ -6,8 +6,9 @@ import pytest
 import torch
 from scenes import busy_clip
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch_lrmod.unrolled import RobustCURNet, TensorRingTVNet
 
-from torch_lrmod import ApplyStep, RobustCUR, Stream, detections
+from torch_lrmod import ApplyStep, RobustCUR, Stream, TensorRingTV, detections
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
@@ -27,6 +28,26 @@ class Operators(TorchDispatchMode):
         ):
             self.calls.append((operator, args))
         return operator(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize(
+    ("make", "channels", "clip", "frame"),
+    [
+        (RobustCUR, 1, 2700, 1020),
+        (RobustCURNet.pretrained, 1, 3850, 2200),
+        (TensorRingTV, 3, 5100, 580),
+        (TensorRingTVNet.pretrained, 3, 6200, 770),
+    ],
+)
+def test_the_operators_do_not_grow_in_number(make, channels, clip, frame):
+    solver = make(align=False).to("meta")
+    video = torch.empty(1, channels, 100, 240, 320, device="meta")
+    with Operators() as for_clip:
+        state = solver(video).state
+    with Operators() as for_frame:
+        solver(video[:, :, :1], state=state)
+    assert len(for_clip.calls) <= clip
+    assert len(for_frame.calls) <= frame
 
 
 def test_no_product_has_an_inner_size_of_one(make_practical):
