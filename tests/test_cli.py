@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import os
 import re
@@ -82,6 +83,14 @@ def test_a_fault_is_one_line_and_writes_nothing(frames, monkeypatch, capsys, wor
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not (frames.parent / "out").exists()
+
+
+def test_help_prints_on_a_console_that_is_not_utf_8(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    with pytest.raises(SystemExit, match="0"):
+        lrmod("train", "--help")
+    console.flush()
+    assert b"--model.learning_rate" in console.buffer.getvalue()
 
 
 def test_demo_runs_as_a_program(tmp_path):

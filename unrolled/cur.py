@@ -28,6 +28,9 @@ from .spot_prox import SpotProx
 from .tiles import CONTEXT, Tiles, tile_count
 from .trails import SPAN, Trails
 
+# A sample's score before the prox. A pixel that is at all likelier to be a target is best left out.
+_RARE = -4.0
+
 
 @saved_as("RobustCURNet.paper")
 class PaperRobustCURNet(Network, PaperRobustCUR):
@@ -99,9 +102,10 @@ class RobustCURNet(Network, RobustCUR):
             values, weight = problem.frames
             residual = (values.mT - state.frames.images((-1, 1))[..., 0]) * weight.mT
             cues = squash(samples.luma(residual.unflatten(3, samples.size)) / 2)
-            score = self.consult(prox.samples, samples.video, cues, 0 * cues, final=False)
+            prior = torch.full_like(cues, _RARE)
+            raised = self.consult(prox.samples, samples.video, cues, prior, final=False) - prior
             # Unlike a ReLU, this has a slope at 0, where an untrained prox stands.
-            clear = 1 - torch.where(score < 0, 0, score).tanh().flatten(3).mT
+            clear = 1 - torch.where(raised < 0, 0, raised).tanh().flatten(3).mT
             return iteration(state, problem._replace(frames=Strip(values, weight * clear)))
 
         return self.loop(start, problem, stage)

@@ -1,5 +1,6 @@
 """The ``lrmod`` command."""
 
+import io
 import logging
 import os
 import re
@@ -30,6 +31,8 @@ _NO_MEMORY = re.compile("allocate memory|not enough memory|bad_alloc|can't start
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console that is not UTF-8 has no λ
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = build_parser()
     options, others = parser.parse_known_args(argv)
     if others and options.command != "train":  # whose options are LightningCLI's

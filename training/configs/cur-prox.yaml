@@ -29,7 +29,7 @@ data:
     source:
       class_path: torch_lrmod.training.data.Mixture
       init_args:
-        shares: [3.4, 1, 0.45]
+        shares: [3.4, 1, 0.9]
         parts:
           - class_path: torch_lrmod.training.data.Simulated
             init_args:
@@ -85,15 +85,15 @@ data:
           # A codec leaves blotches of a flat sky's noise, and little else to measure them by.
           - class_path: torch_lrmod.training.data.Simulated
             init_args:
-              sampling: {length: 80, size: [96, 112]}
+              sampling: {length: 100, size: [80, 96]}
               simulator:
                 task: targets
-                count: [0, 2]
+                count: [0, 1]
                 snr: [7, 80]
-                noise: [0.005, 0.025]
+                noise: [0.005, 0.02]
                 blank: 1
                 compression: 1
-                h264: 0.9
+                h264: 0.95
                 pan: 0.1
                 jitter: 0.1
                 foliage: 0

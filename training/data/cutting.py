@@ -50,7 +50,7 @@ class Cutter:
             batches = [self._cut([call for call in calls if call.final], example, count)]
             if stages := [call for call in calls if not call.final]:
                 # Stages with a prox of their own have a tiny one, which needs few.
-                share = 3 if stages[0].prox is self.network.prox else 16
+                share = 3 if stages[0].prox is self.network.prox else 10
                 batches.append(self._cut(stages, example, max(3, count // share)))
         return batches
 
