@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from torch_lrmod.training import Example, Label, Simulator
 from torch_lrmod.training.data import DAVIS, IRSTD1k, RealMaterial
+from torch_lrmod.training.data.clips import lingering
 from torch_lrmod.training.simulator import DIM_TARGETS, seeded
 
 EFFECTS = "pan", "jitter", "water", "foliage", "clouds", "smoke", "snow", "gain", "fixed_pattern"
@@ -116,3 +117,13 @@ def test_things_are_cut_from_the_public_layouts(tmp_path):
         scenes = [Simulator(task, material=material)(8, (40, 48), seed) for seed in range(8)]
         assert all(scene.video.isfinite().all() for scene in scenes)
         assert any((scene.labels == Label.OBJECT).any() for scene in scenes)
+
+
+def test_a_lingering_clip_keeps_its_start_and_its_labels_with_their_frames():
+    frames = torch.arange(30.0).view(1, 1, 30, 1, 1).expand(-1, -1, -1, 4, 4)
+    video, labels, _ = lingering(Example(frames, frames.byte()))
+    order = labels[0, 0, :, 0, 0].long()
+    assert torch.equal(video.round().byte(), labels)
+    assert order[:11].tolist() == list(range(11))
+    assert order.diff().abs().eq(1).all()
+    assert order[15:].max() - order[15:].min() <= 4

@@ -6,7 +6,7 @@ model:
     class_path: torch_lrmod.unrolled.TensorRingTVNet
     init_args: {stages: 3, gate_width: 0.1, prox: true}
   learning_rate: 0.008
-  prox_learning_rate: 0.001
+  prox_learning_rate: 0.0007
   weight_decay: 0.2 # with less, the kernels grow until the deepest level dies
   stage_weight: 0.5
   muon: true
@@ -20,12 +20,12 @@ data:
   init_args:
     side: 96
     per_clip: 12
-    fresh: 120
-    keep: 5
-    steps: 1100
+    fresh: 150
+    keep: 11
+    steps: 1000
     whole: 4
     batch_size: 16
-    carry: 0.45
+    carry: 0.6
     source:
       class_path: torch_lrmod.training.data.Mixture
       init_args:
@@ -36,6 +36,7 @@ data:
               sampling: {length: 54, size: [128, 160]}
               real: 0.36
               paste: 0.45
+              linger: 0.22
               simulator:
                 task: objects
                 noise: [0.002, 0.025]
@@ -50,7 +51,7 @@ data:
                 smoke: 0.06
                 snow: 0.07
                 lamps: 0.2
-                dusk: 0.05
+                dusk: 0.11
                 fog: 0.06
                 thermal: 0.12
                 fixed_pattern: 0.12
@@ -89,7 +90,7 @@ data:
               footage:
                 class_path: torch_lrmod.training.data.Mixture
                 init_args:
-                  shares: [2.8, 2.2, 2, 3]
+                  shares: [3.6, 2.2, 2, 2]
                   parts: [*davis, *cdnet, *sbi, *ucsd]
           - class_path: torch_lrmod.training.data.Simulated # a sensor at night
             init_args:

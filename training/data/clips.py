@@ -73,6 +73,16 @@ def draw_clip(recording: Recording, sampling: Sampling) -> Example:
     return example
 
 
+def lingering(example: Example) -> Example:
+    """From about its middle on, a clip rocks to and fro, so that its objects stay and fidget."""
+    length, reach = example.video.shape[2], whole(1, 4)
+    time, stop = torch.arange(length), whole(length // 3, length // 2)
+    rocking = (stop + ((time - stop + reach) % (2 * reach) - reach).abs()).clamp(max=length - 1)
+    video, labels = (x[:, :, time.minimum(rocking)] for x in example[:2])
+    # Frames that repeat would otherwise show no noise.
+    return Example(add_noise(video[0], log_uniform(0.002, 0.01))[None], labels)
+
+
 def collate(examples: Sequence[Example]) -> Example:
     """Clips of any sizes as a batch. What is added to the smaller ones is missing and ignored."""
     channels, *shape = (max(x.video.shape[dim] for x in examples) for dim in range(1, 5))

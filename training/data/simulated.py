@@ -9,9 +9,9 @@ from torch import Tensor
 
 from ..labels import Example
 from ..simulator import DIM_TARGETS, Simulator
-from ..simulator.draws import chance
+from ..simulator.draws import chance, happens
 from .base import Split, VideoData
-from .clips import Sampling
+from .clips import Sampling, lingering
 from .infrared import NUDT_GUARD
 from .recording import Recording
 
@@ -24,6 +24,7 @@ class Simulated(VideoData):
         footage: real clips to draw too, under the simulator's lamps and fog. It validates as well.
         real: the share of those.
         paste: the chance that the simulator adds its things to one.
+        linger: the chance that everything in a clip stays from its middle on.
     """
 
     name = "simulated"
@@ -36,14 +37,18 @@ class Simulated(VideoData):
         footage: VideoData | None = None,
         real: float = 0.4,
         paste: float = 0.5,
+        linger: float = 0.0,
     ) -> None:
         super().__init__(sampling)
         self.simulator, self.task, self.scenes = simulator, simulator.task, scenes
-        self.footage, self.real, self.paste = footage, real, paste
+        self.footage, self.real, self.paste, self.linger = footage, real, paste, linger
         if footage is not None and footage.task != self.task:
             raise ValueError(f"footage: expected a set of {self.task}, got one of {footage.task}")
 
     def draw(self) -> Example:
+        return lingering(self._clip()) if happens(self.linger) else self._clip()
+
+    def _clip(self) -> Example:
         if self.footage is None or not chance(self.real):
             return self.simulator.draw(self.sampling.length, self.sampling.size)
         clip = self.footage.draw()

@@ -52,5 +52,8 @@ def fog(video: Tensor, rays: Tensor, world: Size) -> Tensor:
 
 
 def dusk(video: Tensor) -> Tensor:
-    """Deep shade, and highlights that burn out."""
+    """Deep shade, and highlights that burn out; or the lights are switched off, or on."""
+    if chance(0.5):
+        dark = (torch.arange(video.shape[1]) > whole(0, video.shape[1])) == chance(0.6)
+        return video * torch.where(dark, log_uniform(0.12, 0.6), 1)[:, None, None]
     return (video.clamp(min=0) ** uniform(1.2, 2.2) * uniform(0.7, 2)).clamp_(max=1)
