@@ -59,7 +59,7 @@ def test_a_margin_changes_nothing_within_it():
 def test_tiles_find_what_whole_frames_do():
     assert tile_count(SIZE, tiled().coverage) is not None
     video = scene(length=24).video
-    some, whole = tiled()(video).mask, RobustCURNet.pretrained()(video).mask
+    some, whole = tiled()(video).mask, RobustCURNet.pretrained(coverage=1)(video).mask
     assert (some & whole).sum() > 0.85 * (some | whole).sum() > 200
 
 
