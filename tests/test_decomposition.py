@@ -111,7 +111,7 @@ def test_a_ring_is_recovered_though_some_starts_stick(shape, ranks):
     observed, truth = planted_ring((6, *shape), ranks, missing=0.1, seed=3)
     out = RobustTensorRing(ranks)(observed.float())
     assert out.converged.all()
-    assert max(map(error, out.low_rank, truth)) < 1e-5
+    assert max(map(error, out.low_rank, truth, strict=True)) < 1e-5
     assert error(tensorly.tr_to_tensor([core[0].numpy() for core in out.factors]), truth[0]) < 1e-5
     assert not RobustTensorRing(ranks, starts=1)(observed.float()).converged.all()
 

@@ -17,7 +17,7 @@ class Frames(NamedTuple):
     def length(self) -> int:
         return self.video.shape[2]
 
-    def pick(self, frames: Index) -> "Frames":
+    def pick(self, frames: Index) -> Frames:
         """A view of a range, or a copy of the frames with these numbers."""
         valid = None if self.valid is None else select(self.valid, frames)
         return Frames(select(self.video, frames), valid)

@@ -24,7 +24,7 @@ class Observed(NamedTuple):
     values: Tensor  # 0 where missing
     weight: Tensor | None  # likewise, and 1 elsewhere; None if nothing is missing
 
-    def select(self, dim: int, index: Tensor) -> "Observed":
+    def select(self, dim: int, index: Tensor) -> Observed:
         return map_tensors(lambda x: x.index_select(dim, index), self)
 
     def residual(self, low_rank: Tensor) -> Tensor:

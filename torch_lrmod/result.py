@@ -27,7 +27,7 @@ class Parts(NamedTuple):
     dynamic: Tensor | None
     score: Tensor
 
-    def within(self, frames: slice, reported: slice) -> "Parts":
+    def within(self, frames: slice, reported: slice) -> Parts:
         """Those of these ``frames`` that are ``reported``."""
         wanted = slice(max(0, reported.start - frames.start), reported.stop - frames.start)
         return crop(self, wanted, frames.stop - frames.start)

@@ -23,7 +23,7 @@ class Progress(NamedTuple):
     since_fit: int = 0
     fitted_ahead: bool = False  # the last step made a fit, and left frames that it had seen
 
-    def after(self, step: Step, window: int) -> "Progress":
+    def after(self, step: Step, window: int) -> Progress:
         count = step.reported.stop
         if not step.refit:
             return Progress(self.fitted, self.since_fit + count)

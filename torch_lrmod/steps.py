@@ -17,7 +17,7 @@ class Factors(NamedTuple):
     basis: Tensor  # (..., pixels, rank)
     coefficients: Tensor  # (..., rank, frames)
 
-    def crop(self, frames: slice) -> "Factors":
+    def crop(self, frames: slice) -> Factors:
         return Factors(self.basis, self.coefficients[..., frames])
 
     def images(self, size: tuple[int, int]) -> Tensor:

@@ -19,7 +19,7 @@ def migrate_config(argument: str) -> str:
         network = config["model"]["network"]
         filtered, arguments = _FILTERED[network["class_path"].split(".")[-1]], network["init_args"]
         restraint = arguments.pop("restraint")
-    except (OSError, yaml.YAMLError, LookupError, TypeError, AttributeError):
+    except OSError, yaml.YAMLError, LookupError, TypeError, AttributeError:
         return argument  # whatever is wrong with it, the parser will say
     if arguments.get("prox"):
         network["class_path"], arguments["restraint"] = f"{_MODULE}.{filtered}", restraint

@@ -47,7 +47,7 @@ def current_settings(network: Network, kind: Callable[..., Network]) -> Settings
         if name in _ARGUMENTS:
             try:
                 build(kind, config | {_ARGUMENTS[name]: value})
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 continue
             config[_ARGUMENTS[name]] = value
     twin = build(kind, config)

@@ -78,7 +78,7 @@ class SpotCues(NamedTuple):
         # Clutter leaves trails too, so there the classic score counts for more.
         return (faint + glaring).addcmul(tile_max(score, TILE), 0.5 + self.clutter())
 
-    def on(self, tiles: Tiles) -> "SpotCues":
+    def on(self, tiles: Tiles) -> SpotCues:
         """The cues of these tiles' patches, each as a frame."""
         images = (tiles.cut(x, 1) for x in self[:2])
         return SpotCues._make([*images, *(tiles.cut(x, 2) for x in self[2:-1]), self.moving])
@@ -110,7 +110,7 @@ class SpotContext(NamedTuple):
         places: Tensor | None,
         moving: Tensor,
         trace: Callable[[Tensor], Trails],
-    ) -> "SpotContext":
+    ) -> SpotContext:
         """From the :func:`spot_detail` of each frame's residual, and a moving camera's places."""
         size = blur(detail.abs().mean(2, keepdim=True)) * 1.25 + _LEAST_NOISE
         steady = (detail / blur(blur(size), 2)).clamp(-_LOUDEST, _LOUDEST)

@@ -140,21 +140,21 @@ class Clip(NamedTuple):
         green = luma - (_RED * red + _BLUE * blue) / _GREEN
         return torch.cat([luma + red, green, luma + blue], 1)
 
-    def without(self, pixels: Tensor, ask: bool) -> "Clip":
+    def without(self, pixels: Tensor, ask: bool) -> Clip:
         """With these ``(B, 1, 1, H, W)`` missing. With ``ask``, a whole clip may stay whole."""
         if ask and not pixels.any():
             return self
         valid = ~pixels if self.valid is None else self.valid & ~pixels
         return self._replace(valid=valid.expand(-1, -1, self.length, -1, -1), whole=False)
 
-    def pick(self, frames: Index) -> "Clip":
+    def pick(self, frames: Index) -> Clip:
         return self.with_frames(Frames(self.video, self.valid).pick(frames))
 
-    def with_frames(self, frames: Frames) -> "Clip":
+    def with_frames(self, frames: Frames) -> Clip:
         """Some of its frames, picked already."""
         return Clip(*frames, self.black, self.scale, self.rgb, self.whole)
 
-    def rows(self, rows: slice) -> "Clip":
+    def rows(self, rows: slice) -> Clip:
         valid = None if self.valid is None else self.valid[..., rows, :]
         return self._replace(video=self.video[..., rows, :], valid=valid)
 

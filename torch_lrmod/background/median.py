@@ -52,7 +52,9 @@ def canvas_medians(window: Window, options: Options) -> View:
         return View(sharpen(fill_holes(image, known), *_softening(maps, clip.size)), known)
 
     chosen = window.candidates.choose_for_canvases(canvases.offsets(trajectory, clip.size))
-    return concatenate(map(median, chosen.unbind(1), canvases.poses.unbind(1)), chosen.shape[1])
+    return concatenate(
+        map(median, chosen.unbind(1), canvases.poses.unbind(1), strict=True), chosen.shape[1]
+    )
 
 
 def _stabilise(clip: Clip, frames: Tensor, maps: Tensor) -> tuple[Tensor, Tensor]:

@@ -24,7 +24,7 @@ class History(NamedTuple):
     def elapsed(self) -> int:
         return sum(run.length for run in self.recent) - 1
 
-    def extended(self, frames: Frames) -> "History":
+    def extended(self, frames: Frames) -> History:
         return self._replace(recent=(*self.recent, chain([frames])))
 
 

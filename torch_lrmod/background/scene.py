@@ -51,7 +51,7 @@ class Registered(NamedTuple):
         exposure = Exposure.fit(values, view.images, weight * view.known, clip.rgb)
         return cls(clip, placement, exposure, moving)
 
-    def crop(self, frames: slice) -> "Registered":
+    def crop(self, frames: slice) -> Registered:
         return crop(self, frames, self.clip.length)
 
     def view(self, mosaic: Mosaic, stride: int = 1) -> View:

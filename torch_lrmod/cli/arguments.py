@@ -76,7 +76,7 @@ def _add_evaluate(parser: argparse.ArgumentParser) -> None:
     add("--nodes", type=_count, default=1, help="machines, started as Lightning's DDP asks")
 
 
-def _add_video_command(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+def _add_video_command(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     """Add the options that ``detect`` and ``segment`` share, and return the solver's group."""
     add = parser.add_argument
     add(

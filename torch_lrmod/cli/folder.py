@@ -141,7 +141,7 @@ class OutputFolder(NamedTuple):
             else:
                 return []
             return [*claims, self.record] if all(map(is_claim, claims)) else []
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        except OSError, ValueError, LookupError, TypeError, AttributeError:
             return []
 
     def _owned(self, folder: Path) -> set[Path]:

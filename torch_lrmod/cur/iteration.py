@@ -16,7 +16,7 @@ class Strip(NamedTuple):
     weight: Tensor  # (B, 1, pixels, frames): 0 where a value is missing
 
     @classmethod
-    def of(cls, video: Tensor, weight: Tensor) -> "Strip":
+    def of(cls, video: Tensor, weight: Tensor) -> Strip:
         """From ``(B, C, T, ...)`` and its weight."""
         return cls(video.flatten(3).mT, weight.flatten(3).mT)
 

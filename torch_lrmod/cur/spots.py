@@ -59,7 +59,7 @@ class _Cells(NamedTuple):
     top: Tensor  # the peak at the finest scale, at which outlines are drawn
 
     @classmethod
-    def of(cls, smooth: Tensor) -> "_Cells":
+    def of(cls, smooth: Tensor) -> _Cells:
         peak = _extremes(smooth)
         return cls(mean_pool(smooth, 2), peak, peak)
 

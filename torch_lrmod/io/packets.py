@@ -33,7 +33,7 @@ class Place:
     damaged: bool = False
     last: bool = False
 
-    def precedes(self, key: "Place") -> bool:
+    def precedes(self, key: Place) -> bool:
         """Whether it is shown before a keyframe. In an open group, some are decoded after it."""
         return self.index < key.index or (self.time is not None and self.time < (key.time or 0))
 

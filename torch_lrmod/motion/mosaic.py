@@ -28,12 +28,12 @@ class Placement(NamedTuple):
         poses, shots = Trajectory.still(like, 1)
         return cls(poses, shots[..., None, None])
 
-    def moved_by(self, poses: Tensor) -> "Placement":
+    def moved_by(self, poses: Tensor) -> Placement:
         """Of the frames whose poses lead to this one frame."""
         canvas = self.canvas.expand(-1, poses.shape[1], -1, -1)
         return Placement(affine.compose(self.maps, poses), canvas)
 
-    def pooled(self, factor: int, size: tuple[int, ...], canvas: tuple[int, ...]) -> "Placement":
+    def pooled(self, factor: int, size: tuple[int, ...], canvas: tuple[int, ...]) -> Placement:
         """The same, once frames and canvases of these sizes are pooled."""
         to_canvas = affine.invert(affine.unpool(canvas, factor, self.maps))
         maps = affine.compose(self.maps, affine.unpool(size, factor, self.maps))
@@ -46,7 +46,7 @@ class View(NamedTuple):
     images: Tensor  # (B, C, T, H, W)
     known: Tensor  # 1 where some sample saw the scene; elsewhere it is filled in
 
-    def or_still(self, still: "View", chosen: Tensor) -> "View":
+    def or_still(self, still: View, chosen: Tensor) -> View:
         """These canvases, but for the ``chosen`` clips one frame's image in their middle."""
         down, across = ((self.images.shape[k] - still.images.shape[k]) // 2 for k in (-2, -1))
         margins = across, across, down, down
@@ -70,7 +70,7 @@ class Mosaic(NamedTuple):
         column = _column(framewise(_doubled, padded))[..., :-1, :] if sharp else _column(padded)
         return cls(images, known, View(column, _column(seen)))
 
-    def pooled(self, factor: int) -> "Mosaic":
+    def pooled(self, factor: int) -> Mosaic:
         images, known = mean_pool(self.images, factor), mean_pool(self.known, factor).sign()
         return Mosaic(images, known) if self.column is None else Mosaic.warpable(images, known)
 

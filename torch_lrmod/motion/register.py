@@ -83,7 +83,7 @@ class Landmarks(NamedTuple):
         points = torch.cat([x.to(images.dtype) - (width - 1) / 2, y - (height - 1) / 2], 1)
         return cls(points, values, torch.cat(slopes, 1), grid)
 
-    def take(self, index: Tensor) -> "Landmarks":
+    def take(self, index: Tensor) -> Landmarks:
         """The landmarks of the references at ``index``, one for each image to register."""
         return Landmarks(self.points[index], self.values[index], self.slopes[index], self.grid)
 

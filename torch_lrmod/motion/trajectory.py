@@ -14,19 +14,19 @@ class Trajectory(NamedTuple):
     shots: Tensor  # (B, T): how many cuts lie between that and each frame; negative before it
 
     @classmethod
-    def still(cls, like: Tensor, length: int) -> "Trajectory":
+    def still(cls, like: Tensor, length: int) -> Trajectory:
         shots = like.new_zeros(len(like), length, dtype=torch.long)
         return cls(affine.identity(like, len(like), length), shots)
 
-    def pick(self, frames: slice | Tensor) -> "Trajectory":
+    def pick(self, frames: slice | Tensor) -> Trajectory:
         return Trajectory(
             *(x[:, frames] if isinstance(frames, slice) else take(x, frames) for x in self)
         )
 
-    def then(self, later: "Trajectory") -> "Trajectory":
+    def then(self, later: Trajectory) -> Trajectory:
         return Trajectory(*(torch.cat(pair, 1) for pair in zip(self, later, strict=True)))
 
-    def relative_to(self, frame: "Trajectory") -> "Trajectory":
+    def relative_to(self, frame: Trajectory) -> Trajectory:
         """With poses and shots counted from another frame."""
         poses = affine.compose(affine.invert(frame.poses), self.poses)
         return Trajectory(poses, self.shots - frame.shots)

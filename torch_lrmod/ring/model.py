@@ -34,8 +34,8 @@ class RingModel(NamedTuple):
         convergence: Convergence,
         samples: Working,
         pooled: Pooled,
-        last: "RingModel | None",
-    ) -> "RingModel":
+        last: RingModel | None,
+    ) -> RingModel:
         # Noise alone makes unrest of up to three times its variance, which is allowed for.
         recent = unrest(fitted.residual, samples.weight) - 3 * fitted.variance.sum(1, keepdim=True)
         recent = recent / samples.background.brightness.shape[1]

@@ -82,7 +82,7 @@ class Working(NamedTuple):
         return self.level(residual) / self.level(self.background.lit)
 
     @classmethod
-    def of(cls, frames: Registered, pooled: Pooled, stride: int = 1) -> "Working":
+    def of(cls, frames: Registered, pooled: Pooled, stride: int = 1) -> Working:
         """With a ``stride``, on a lattice of the working pixels, whose noise is the same."""
         clip, factor = frames.clip, working_factor(frames.clip.size)
         pieces = (clip.pick(run).pooled(factor) for run in clip.blocks())

@@ -120,7 +120,7 @@ class Patches(LightningDataModule):
 
 
 def _split(batch: list[Tensor]) -> Iterator[Patch]:
-    return map(Patch, *(x.split(1) for x in batch))
+    return map(Patch, *(x.split(1) for x in batch), strict=True)
 
 
 class _Batches:

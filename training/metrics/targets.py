@@ -134,7 +134,7 @@ class UnscaledROC(_Sweep):
         bins = clutter.abs().view(torch.int32) >> _DROPPED_BITS
         self.histogram += bins.bincount(minlength=self.steps + 1)
 
-    def compute(self) -> "ROC3D":
+    def compute(self) -> ROC3D:
         roc, scale = ROC3D(self.guard, sync_on_compute=False), self.highest or 1.0
         (bins,) = self.histogram.nonzero(as_tuple=True)
         values = (bins.int() << _DROPPED_BITS).view(torch.float32)

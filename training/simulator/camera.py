@@ -20,7 +20,7 @@ class Camera(NamedTuple):
     size: tuple[int, int]
 
     @classmethod
-    def draw(cls, length: int, size: tuple[int, int], pan: float, jitter: float) -> "Camera":
+    def draw(cls, length: int, size: tuple[int, int], pan: float, jitter: float) -> Camera:
         """One that pans at about ``pan`` pixels a frame, and shakes by about ``jitter``."""
         time = torch.arange(length) - (length - 1) / 2
         sway = wander(length, uniform(10, 40), 2) * uniform(0, 0.6)

@@ -56,8 +56,8 @@ class ObjectContext(NamedTuple):
 
     @classmethod
     def of(
-        cls, evidence: Evidence, past: "ObjectContext | None", rgb: bool, window: int
-    ) -> "ObjectContext":
+        cls, evidence: Evidence, past: ObjectContext | None, rgb: bool, window: int
+    ) -> ObjectContext:
         residual, objects, length = (
             as_colour(evidence.residual, rgb),
             evidence.objects,
@@ -76,7 +76,7 @@ class ObjectContext(NamedTuple):
         habits = habits if past is None else past.habits.lerp(habits, length / span)
         return cls(residual, objects, habits, span)
 
-    def before(self, frame: int) -> "ObjectContext":
+    def before(self, frame: int) -> ObjectContext:
         """What to keep for a step that starts at this frame."""
         residual, objects = (x[:, :, max(0, frame - REACH) : frame].clone() for x in self[:2])
         return self._replace(residual=residual, objects=objects)
