@@ -21,7 +21,9 @@ from .process import process
 
 _LENGTH, _SIZE, _SHOWN = 60, (240, 320), 30
 _CAPTION = 22  # pixels
-_CLEAN = Simulator(count=(3, 3), noise=(0.01, 0.01), speed=(1.5, 3), stopping=0, impulses=0)
+_CLEAN = Simulator(
+    count=(3, 3), noise=(0.01, 0.01), speed=(1.5, 3), stopping=0, impulses=0, compression=0
+)
 _CLEAN = replace(_CLEAN, lamps=0, fog=0, dusk=0, parallax=0, blank=0, overlay=0, hard=0, swarm=0)
 _TARGETS = replace(_CLEAN, snr=(15, 30), width=(0.8, 2), pan=1)
 _OBJECTS = replace(
@@ -33,7 +35,7 @@ def demo(options: Namespace) -> None:
     folder = _new_folder(options.out)
     cases = (
         ("detect", _TARGETS(_LENGTH, _SIZE, 7), "RobustCURNet", "small targets, panning camera"),
-        ("segment", _OBJECTS(_LENGTH, _SIZE, 12), "TensorRingTVNet", "moving objects, water"),
+        ("segment", _OBJECTS(_LENGTH, _SIZE, 13), "TensorRingTVNet", "moving objects, water"),
     )
     height, width = _SIZE
     sheet = Image.new("RGB", (3 * width, len(cases) * (height + _CAPTION)), "white")

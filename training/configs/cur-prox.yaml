@@ -1,5 +1,5 @@
-# The shipped weights `cur-prox`. LRMOD_DATA is a folder that holds drone/, daub/ and stills/
-# (IRSTD-1k).
+# A network with a prox, from scratch. LRMOD_DATA is a folder that holds drone/, daub/ and
+# stills/ (IRSTD-1k).
 # Besides the usual validation videos, a few more are withheld, to choose by.
 model:
   network:

@@ -1,4 +1,4 @@
-# The shipped weights `cur-scalars`. LRMOD_DATA is a folder that holds drone/ and daub/.
+# The scalars alone. LRMOD_DATA is a folder that holds drone/ and daub/.
 model:
   network:
     class_path: torch_lrmod.unrolled.RobustCURNet

@@ -1,4 +1,4 @@
-# The shipped weights `ring-scalars`. LRMOD_DATA is a folder that holds cdnet/, ucsd/ and sbi/.
+# The scalars alone. LRMOD_DATA is a folder that holds cdnet/, ucsd/ and sbi/.
 model:
   network:
     class_path: torch_lrmod.unrolled.TensorRingTVNet
