@@ -20,7 +20,9 @@ def _fresh_compiler():
     torch.compiler.reset()
 
 
-@pytest.mark.parametrize(("align", "pan"), [(False, (0, 0)), ("auto", (1, 0.3))])
+@pytest.mark.parametrize(
+    ("align", "pan"), [(False, (0, 0)), pytest.param("auto", (1, 0.3), marks=pytest.mark.slow)]
+)
 def test_a_solver_compiles_as_one_graph(make_default, align, pan, device):
     video = busy_clip(12, (128, 128), channels=3, pan=pan).to(device)
     video[..., 3, 7, 9] = torch.nan
@@ -28,7 +30,9 @@ def test_a_solver_compiles_as_one_graph(make_default, align, pan, device):
     assert_same_scores(torch.compile(solver, fullgraph=True, backend=BACKEND)(video), solver(video))
 
 
-@pytest.mark.parametrize("kind", [RobustCURNet, TensorRingTVNet])
+@pytest.mark.parametrize(
+    "kind", [pytest.param(RobustCURNet, marks=pytest.mark.slow), TensorRingTVNet]
+)
 def test_a_learning_layer_compiles_as_one_graph(kind, device):
     layer = LowRankLayer(kind(2, prox=True, align=False), 1, frames=-1).to(device)
     video, values = busy_clip(8, (32, 32)).to(device), list(layer.parameters())

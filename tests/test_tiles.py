@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from scenes import assert_same_scores
 from torch_lrmod.unrolled import LowRankLayer, RobustCURNet, export_onnx
 from torch_lrmod.unrolled.prox import trim
-from torch_lrmod.unrolled.spot_cues import SPOT_CUES
 from torch_lrmod.unrolled.tiles import CONTEXT, TILE, Tiles, tile_count
 
 from torch_lrmod import RobustCUR
@@ -47,11 +46,8 @@ def test_tiles_that_tie_for_the_last_place_are_left_alone():
 
 
 def test_a_margin_changes_nothing_within_it():
-    prox, cues, score = (
-        RobustCURNet.pretrained().prox,
-        torch.randn(1, SPOT_CUES, 2, 32, 32),
-        torch.randn(1, 1, 2, 64, 64),
-    )
+    prox = RobustCURNet.pretrained().prox
+    cues, score = torch.randn(1, prox.cues, 2, 32, 32), torch.randn(1, 1, 2, 64, 64)
     expected = trim(prox(cues, score), 24)
     torch.testing.assert_close(prox(cues, score, margin=12), expected, atol=1e-3, rtol=1e-4)
 
@@ -78,7 +74,7 @@ def test_tiles_depend_on_neither_units_nor_company():
 
 def test_a_prox_in_training_sees_whole_frames():
     video, network = scene().video, tiled().requires_grad_()
-    whole = RobustCURNet.pretrained()(video)
+    whole = RobustCURNet.pretrained(coverage=1)(video)
     assert_same_scores(network.train()(video), whole)
     assert (network.eval()(video).score - whole.score).abs().mean() > 1
 
@@ -100,6 +96,7 @@ def test_tiles_never_wait_for_the_host():
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
+@pytest.mark.slow
 def test_tiles_export(tmp_path):
     layer = LowRankLayer(tiled(align=False), 1, ("score",))
     export_onnx(layer, scene().video, tmp_path / "net.onnx")

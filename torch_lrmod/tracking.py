@@ -26,10 +26,9 @@ def tracks(result: Result, *, min_area: int = 1, min_frames: int = 1) -> list[li
         min_area: in pixels. Smaller detections are left out.
         min_frames: tracks with fewer detections are left out.
 
-    >>> import torch
     >>> from torch_lrmod import RobustCUR
-    >>> video = torch.zeros(20, 32, 32)
-    >>> video[range(20), 16, range(5, 25)] = 1
+    >>> from torch_lrmod.synthetic import small_targets
+    >>> video = small_targets(20, (48, 48), widths=(1.0,), snr=12, speed=1).video
     >>> {frame["tracks"].item() for frame in tracks(RobustCUR()(video))[0]}
     {1}
     """

@@ -135,7 +135,7 @@ class RobustCURNet(Network, RobustCUR):
         trace = partial(self.trace, slice(before + reported.start, before + reported.stop))
         path = None if frames.placement is None else places
         context = SpotContext.of(detail, path, frames.moving, trace)
-        last = slice(max(0, before + reported.stop - SPAN), before + reported.stop)
+        last = slice(max(0, before + reported.stop - self.recalled(0)), before + reported.stop)
         earlier = detail[:, :, last] * clip.scale, places[:, last]
         for parts, peaks in classic:
             run = slice(start, start + parts.score.shape[2])
