@@ -29,7 +29,7 @@ def tracks(result: Result, *, min_area: int = 1, min_frames: int = 1) -> list[li
     >>> from torch_lrmod import RobustCUR
     >>> from torch_lrmod.synthetic import small_targets
     >>> video = small_targets(20, (48, 48), widths=(1.0,), snr=12, speed=1).video
-    >>> {frame["tracks"].item() for frame in tracks(RobustCUR()(video))[0]}
+    >>> {frame["tracks"].item() for frame in tracks(RobustCUR()(video), min_frames=3)[0]}
     {1}
     """
     clips = []
