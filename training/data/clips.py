@@ -14,7 +14,7 @@ from ...motion.warp import warp
 from ...values import check_count
 from ..labels import Example, Label, Task
 from ..simulator.camera import Camera
-from ..simulator.draws import chance, log_uniform, pick, whole
+from ..simulator.draws import chance, log_uniform, pick, to_and_fro, whole
 from ..simulator.scenes import Simulator, unit_range
 from ..simulator.sensor import add_noise
 from .recording import Recording
@@ -77,7 +77,7 @@ def lingering(example: Example) -> Example:
     """From about its middle on, a clip rocks to and fro, so that its objects stay and fidget."""
     length, reach = example.video.shape[2], whole(1, 4)
     time, stop = torch.arange(length), whole(length // 3, length // 2)
-    rocking = (stop + ((time - stop + reach) % (2 * reach) - reach).abs()).clamp(max=length - 1)
+    rocking = (stop + to_and_fro(time - stop, reach)).clamp(max=length - 1)
     video, labels = (x[:, :, time.minimum(rocking)] for x in example[:2])
     # Frames that repeat would otherwise show no noise.
     return Example(add_noise(video[0], log_uniform(0.002, 0.01))[None], labels)

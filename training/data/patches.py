@@ -101,8 +101,10 @@ class Patches(LightningDataModule):
             network = copy.deepcopy(network).cpu()
         cut = Cutter(self.source, network, self.side, self.per_clip, self.carry)
         ahead = -(-self.fresh // workers) if workers else None
-        options: dict[str, Any] = {"workers": workers, "prefetch_factor": ahead, "collate_fn": list}
-        return iter(numbered_loader(cut, self._numbers(epoch)[: self.fresh], **options))
+        numbers = self._numbers(epoch)[: self.fresh]
+        return iter(
+            numbered_loader(cut, numbers, None, workers, prefetch_factor=ahead, collate_fn=list)
+        )
 
     def _numbers(self, epoch: int) -> list[int]:
         (rank, processes), count = place_of(self), self.fresh + self.whole

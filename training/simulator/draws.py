@@ -45,6 +45,12 @@ def pick[Item](items: Sequence[Item]) -> Item:
     return items[whole(0, len(items) - 1)]
 
 
+def to_and_fro(time: Tensor, last: int) -> Tensor:
+    """Whole times, as frames of a clip that is played from 0 to ``last`` and back, endlessly."""
+    period = max(1, 2 * last)
+    return torch.minimum(time % period, period - time % period)
+
+
 def heading(speed: float) -> Tensor:
     """A velocity ``(x, y)`` in any direction."""
     angle = uniform(0, 2 * math.pi)

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .camera import look
-from .draws import chance, log_uniform, pick, texture, uniform, whole
+from .draws import chance, log_uniform, pick, texture, to_and_fro, uniform, whole
 from .textures import colour, recolour
 
 
@@ -92,8 +92,8 @@ def plain(x: Tensor, y: Tensor, scale: Tensor, ground: Tensor) -> Figure:
 def cut_out(x: Tensor, y: Tensor, frames: Tensor, clock: Tensor, ground: Tensor) -> Figure:
     """From :attr:`Material.objects`, played back and forth, and in other colours."""
     period = max(1, 2 * frames.shape[1] - 2)
-    time = (clock * log_uniform(0.2, 1.5) + uniform(0, period)).long() % period
-    layers = frames[:, torch.minimum(time, period - time)].transpose(0, 1)
+    time = (clock * log_uniform(0.2, 1.5) + uniform(0, period)).long()
+    layers = frames[:, to_and_fro(time, frames.shape[1] - 1)].transpose(0, 1)
     layers = F.interpolate(layers, x.shape[-1], mode="bilinear", antialias=True) / 255
     grid = torch.stack([x * pick((-1, 1)) * uniform(1, 1.3), y * uniform(1, 1.15)], -1) / 1.1
     paint, cover = F.grid_sample(layers, grid, align_corners=False).transpose(0, 1).split(3)
