@@ -119,11 +119,13 @@ def test_things_are_cut_from_the_public_layouts(tmp_path):
         assert any((scene.labels == Label.OBJECT).any() for scene in scenes)
 
 
-def test_a_lingering_clip_keeps_its_start_and_its_labels_with_their_frames():
+@pytest.mark.parametrize("seed", range(8))
+def test_a_lingering_clip_keeps_its_start_and_its_labels_with_their_frames(seed):
+    torch.manual_seed(seed)
     frames = torch.arange(30.0).view(1, 1, 30, 1, 1).expand(-1, -1, -1, 4, 4)
     video, labels, _ = lingering(Example(frames, frames.byte()))
     order = labels[0, 0, :, 0, 0].long()
-    assert torch.equal(video.round().byte(), labels)
+    assert (video - labels).abs().max() < 0.55
     assert order[:11].tolist() == list(range(11))
-    assert order.diff().abs().eq(1).all()
+    assert order.diff().abs().le(1).all()
     assert order[15:].max() - order[15:].min() <= 4

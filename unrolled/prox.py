@@ -23,13 +23,22 @@ class Prox(nn.Module):
         factor: the score's resolution over that of the first width.
         firm: what a score has above this is kept, whatever the gain.
         stride: the cues' resolution over that of the first width.
+        limit: the greatest evidence, either way. With ``firm``, it keeps a score that is far above
+            both from being overruled or outranked.
     """
 
     def __init__(
-        self, cues: int, widths: Sequence[int], factor: int, firm: float = math.inf, stride: int = 1
+        self,
+        cues: int,
+        widths: Sequence[int],
+        factor: int,
+        firm: float = math.inf,
+        stride: int = 1,
+        limit: float | None = None,
     ) -> None:
         super().__init__()
-        self.cues, self.factor, self.firm, self.stride = cues, factor, firm, stride
+        self.cues, self.factor, self.stride = cues, factor, stride
+        self.firm, self.limit = firm, limit
         self.enter = _convolution(cues, widths[0], stride)
         self.descend = nn.ModuleList(
             nn.Sequential(_convolution(fine, coarse, stride=2), _convolution(coarse, coarse))
@@ -60,7 +69,12 @@ class Prox(nn.Module):
         x, score = trim(x, margin - spare), trim(score, self.factor * margin)
         x = _crop(F.pixel_shuffle(self.leave(x).contiguous(), self.factor), score).to(score.dtype)
         gain, evidence = (half.reshape(score.shape) for half in x.unbind(1))
-        revised = score.add(evidence, alpha=_LOGITS_PER_UNIT)
+        if self.limit is None:
+            revised = score.add(evidence, alpha=_LOGITS_PER_UNIT)
+        else:
+            revised = score.add(
+                (evidence * (_LOGITS_PER_UNIT / self.limit)).tanh(), alpha=self.limit
+            )
         return revised.addcmul((gain / 2).tanh(), score.clamp(max=self.firm))
 
 

@@ -91,6 +91,8 @@ class TensorRingTVNet(Network, TensorRingTV):
             cues = sample_cues(state.ring, problem, median, usual, clip.rgb)
             before = self.head(state.ring.objects)
             after = self.consult(prox, clip.video, cues, before, final=False)
+            # The order of events has shown a thing to be there, which one sample cannot gainsay.
+            after = after.addcmul((before - after).relu(), problem.held)
             ring, *learned = prox.refit(state, before, after, cells, whole)
             objects = ring.objects + (after - before) * cells.weight / self.head.steepness()
             return LearnedState(iteration(ring._replace(objects=objects), problem), *learned)

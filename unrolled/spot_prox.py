@@ -13,5 +13,5 @@ class SpotProx(Prox):
     """
 
     def __init__(self) -> None:
-        super().__init__(SPOT_CUES, (16, 16, 48), factor=2, firm=1.0)
+        super().__init__(SPOT_CUES, (16, 16, 48), factor=2, firm=1.0, limit=8.0)
         self.samples = Prox(1, (8,), factor=2, stride=2)

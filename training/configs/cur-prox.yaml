@@ -1,5 +1,5 @@
-# A network with a prox, from scratch. LRMOD_DATA is a folder that holds drone/, daub/ and
-# stills/ (IRSTD-1k).
+# A network with a prox, from scratch. LRMOD_DATA is a folder that holds drone/, daub/,
+# davis/, cdnet/ and stills/ (IRSTD-1k).
 # Besides the usual validation videos, a few more are withheld, to choose by.
 model:
   network:
@@ -29,13 +29,13 @@ data:
     source:
       class_path: torch_lrmod.training.data.Mixture
       init_args:
-        shares: [3.4, 1, 0.9]
+        shares: [4.2, 1, 0.9]
         parts:
           - class_path: torch_lrmod.training.data.Simulated
             init_args:
               sampling: {length: 64, size: [112, 128]}
-              real: 0.33
-              paste: 0.35
+              real: 0.45
+              paste: 0.45
               simulator:
                 task: targets
                 snr: [1.5, 80]
@@ -46,6 +46,7 @@ data:
                 h264: 0.75
                 blank: 0.14
                 hard: 0.3
+                resolved: 0.25
                 swarm: 0.12
                 lamps: 0.15
                 fog: 0
@@ -62,11 +63,25 @@ data:
                         init_args:
                           root: $LRMOD_DATA/daub
                           sampling: {length: 60, size: [208, 208], in_memory: true}
+                      - &scenery
+                        class_path: torch_lrmod.training.data.Mixture
+                        init_args:
+                          shares: [4, 1]
+                          parts:
+                            - class_path: torch_lrmod.training.data.DAVIS
+                              init_args:
+                                root: $LRMOD_DATA/davis
+                                sampling: {length: 48, size: [144, 176], scale: [0.6, 1], in_memory: true}
+                            - class_path: torch_lrmod.training.data.CDnet
+                              init_args:
+                                root: $LRMOD_DATA/cdnet
+                                val: [office, pedestrians, traffic, canoe] # a glint is like a target
+                                sampling: {length: 48, size: [144, 176], scale: [0.6, 1], in_memory: true}
                     things: [*irstd]
               footage:
                 class_path: torch_lrmod.training.data.Mixture
                 init_args:
-                  shares: [3, 1]
+                  shares: [3, 1.5, 2.5]
                   parts:
                     - class_path: torch_lrmod.training.data.Drone
                       init_args:
@@ -80,6 +95,8 @@ data:
                             IR_AIRPLANE_035, IR_BIRD_007, IR_BIRD_049, IR_HELICOPTER_049,
                           ]
                     - *daub
+                    - class_path: torch_lrmod.training.data.Clutter
+                      init_args: {source: *scenery}
           - class_path: torch_lrmod.training.data.DimTargets
             init_args: {scenes: 0, sampling: {length: 112, size: [96, 112]}}
           # A codec leaves blotches of a flat sky's noise, and little else to measure them by.

@@ -5,6 +5,9 @@ model:
   network:
     class_path: torch_lrmod.unrolled.TensorRingTVNet
     init_args: {stages: 3, gate_width: 0.1, prox: true}
+  loss: # with less smoothing, a false alarm in an empty patch outweighs missing half a person
+    class_path: torch_lrmod.training.losses.ObjectLoss
+    init_args: {smoothing: 500}
   learning_rate: 0.008
   prox_learning_rate: 0.0007
   weight_decay: 0.2 # with less, the kernels grow until the deepest level dies
@@ -25,7 +28,7 @@ data:
     steps: 1000
     whole: 4
     batch_size: 16
-    carry: 0.6
+    carry: 0.7
     source:
       class_path: torch_lrmod.training.data.Mixture
       init_args:
@@ -36,7 +39,7 @@ data:
               sampling: {length: 54, size: [128, 160]}
               real: 0.36
               paste: 0.45
-              linger: 0.22
+              linger: 0.3
               simulator:
                 task: objects
                 noise: [0.002, 0.025]

@@ -3,6 +3,7 @@
 from .base import Mixture, VideoData
 from .changes import SBI, UCSD, CDnet
 from .clips import Sampling, collate, draw_clip
+from .clutter import Clutter
 from .infrared import DAUB, NUDTMIRSDT, Drone
 from .material import RealMaterial
 from .own import OwnFootage
@@ -20,6 +21,7 @@ __all__ = [
     "SBI",
     "UCSD",
     "CDnet",
+    "Clutter",
     "DimTargets",
     "Drone",
     "IRSTD1k",

@@ -74,13 +74,20 @@ def draw_clip(recording: Recording, sampling: Sampling) -> Example:
 
 
 def lingering(example: Example) -> Example:
-    """From about its middle on, a clip rocks to and fro, so that its objects stay and fidget."""
+    """From about its middle on, a clip rocks to and fro, so that its objects stay.
+
+    They fidget, or sway by less than a frame's motion, or stand quite still.
+    """
     length, reach = example.video.shape[2], whole(1, 4)
     time, stop = torch.arange(length), whole(length // 3, length // 2)
-    rocking = (stop + to_and_fro(time - stop, reach)).clamp(max=length - 1)
-    video, labels = (x[:, :, time.minimum(rocking)] for x in example[:2])
+    pace = pick((0.0, log_uniform(0.02, 0.5), 1.0))
+    rocking = to_and_fro(pace * (time - stop), reach if pace == 1 else 1)
+    time = time.minimum(stop + rocking).clamp(max=length - 1)
+    before, after, nearest = (x.long() for x in (time.floor(), time.ceil(), time.round()))
+    video = example.video[:, :, before].lerp(example.video[:, :, after], time.frac()[:, None, None])
     # Frames that repeat would otherwise show no noise.
-    return Example(add_noise(video[0], log_uniform(0.002, 0.01))[None], labels)
+    video = add_noise(video[0], log_uniform(0.002, 0.01))[None]
+    return Example(video, example.labels[:, :, nearest])
 
 
 def collate(examples: Sequence[Example]) -> Example:

@@ -46,7 +46,7 @@ def pick[Item](items: Sequence[Item]) -> Item:
 
 
 def to_and_fro(time: Tensor, last: int) -> Tensor:
-    """Whole times, as frames of a clip that is played from 0 to ``last`` and back, endlessly."""
+    """Times, as frames of a clip that is played from 0 to ``last`` and back, endlessly."""
     period = max(1, 2 * last)
     return torch.minimum(time % period, period - time % period)
 

@@ -15,7 +15,7 @@ from .camera import Camera, look
 from .draws import chance, happens, log_uniform, pick, seeded, uniform, whole
 from .material import Material
 from .objects import add_object
-from .targets import add_target, block
+from .targets import add_target, block, craft
 from .things import Route, route, sojourn
 
 Range = tuple[float, float]
@@ -43,6 +43,7 @@ class Simulator:
         filmed: that a real dynamic background is shown, if the material has any.
         blank: that the background is nearly or wholly flat.
         hard: that a target has hard edges. It may be a single pixel.
+        resolved: that a target has parts, as a near drone has.
         material: real backgrounds and things to build scenes from, beside the generated ones.
 
     >>> Simulator("targets")(length=20, size=(64, 80), seed=3).video.shape
@@ -84,6 +85,7 @@ class Simulator:
     blank: float = 0.04
     overlay: float = 0.06
     hard: float = 0.2
+    resolved: float = 0.15
     swarm: float = 0.08
     material: Material | None = None
 
@@ -218,6 +220,8 @@ class Simulator:
             if hard := happens(self.hard):
                 shape = block(width := max(0.4, width * pick((1, 0.2))))
                 snr = max(snr, 2 / width)
+            elif happens(self.resolved):
+                shape, snr = craft(width := log_uniform(1.5, 5)), max(snr, _PLAIN_SNR)
             elif self.pieces.targets and chance(0.3):
                 shape, width = pick(self.pieces.targets).rot90(whole(0, 3)), 1.5
             faint = snr * max(width, 0.7) < 4  # it shows only along a steady path
@@ -281,5 +285,6 @@ DIM_TARGETS = Simulator(
     blank=0,
     overlay=0,
     hard=0,
+    resolved=0,
     swarm=0,
 )

@@ -6,9 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ...functional.filters import blur
 from ..labels import Label, boxes_around
 from .camera import Camera, look
-from .draws import chance, log_uniform, uniform, wander
+from .draws import chance, log_uniform, pick, uniform, wander, whole
 from .things import overlaps, stencil
 
 
@@ -18,6 +19,24 @@ def block(width: float) -> Tensor:
     side = max(rows, columns) | 1
     top, left = (side - rows) // 2, (side - columns) // 2
     return F.pad(torch.ones(rows, columns), (left, side - columns - left, top, side - rows - top))
+
+
+def craft(width: float) -> Tensor:
+    """The shape of a resolved target: a body with a few lobes, as a drone's motors or a bird's wings.
+
+    At times it has the dark halo that a camera's sharpening leaves.
+    """
+    radius = math.ceil(4 * width) + 4
+    places = torch.arange(-radius, radius + 1) / width
+    shape, squat = torch.zeros(len(places), len(places)), uniform(0.1, 0.7)
+    for lobe in range(whole(2, 6)):
+        x, y = (uniform(-2, 2), uniform(-2, 2) * squat) if lobe else (0, 0)
+        across, down = (log_uniform(0.2 if lobe else 0.5, most) for most in (1.5, 0.8))
+        distance = ((places - x) / across).square() + ((places[:, None] - y) / down).square()
+        shape = shape.maximum((-distance.square()).exp() * uniform(0.4, 1))
+    shape = blur(shape)
+    shape = shape.lerp(blur(blur(shape), pick((1, 2))), -uniform(0.5, 3) * chance(0.6))
+    return (shape / shape.max()).rot90(pick((0, 0, 0, 1)))
 
 
 def add_target(
