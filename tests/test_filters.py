@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from torch_lrmod.background.clip import Clip
+from torch_lrmod.frames import Frames
 from torch_lrmod.functional import filters, robust
 from torch_lrmod.functional.extremes import larger, smaller
 
@@ -90,3 +92,11 @@ def test_extremes_are_torchs_with_ties_and_broadcasting(pair, scalar):
     (ours, theirs), weights = (function(a, b) for function in pair), torch.randn(6, 7)
     assert torch.equal(ours, theirs)
     torch.testing.assert_close(*(torch.autograd.grad(x, (a, b), weights) for x in (ours, theirs)))
+
+
+@given(sizes, st.integers(1, 5), st.booleans(), st.booleans())
+def test_bytes_are_pooled_as_floats_are(size, factor, luma, gaps):
+    video = torch.randint(256, (2, 3, 3, *size), dtype=torch.uint8)
+    valid = torch.rand(2, 1, 3, *size) > 0.3 if gaps else None
+    clips = (Clip.robust(Frames(x, valid), rgb=True, ask=True) for x in (video, video.float()))
+    torch.testing.assert_close(*(clip.pooled(factor, luma) for clip in clips), atol=0, rtol=0)

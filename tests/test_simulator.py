@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from torch_lrmod.training import Example, Label, Simulator
-from torch_lrmod.training.data import DAVIS, IRSTD1k, RealMaterial
+from torch_lrmod.training.data import DAVIS, Clutter, IRSTD1k, RealMaterial, Sampling, Simulated
 from torch_lrmod.training.data.clips import lingering
 from torch_lrmod.training.simulator import DIM_TARGETS, seeded
 
 EFFECTS = "pan", "jitter", "water", "foliage", "clouds", "smoke", "snow", "gain", "fixed_pattern"
 EFFECTS += "impulses", "compression", "lamps", "fog", "dusk", "thermal", "blank", "overlay"
-OTHERS = "defects", "noiseless", "stopping", "crowd", "hard", "swarm", "parallax"
+OTHERS = "defects", "noiseless", "stopping", "crowd", "hard", "resolved", "swarm", "parallax"
 PLAIN = Simulator(**dict.fromkeys(EFFECTS + OTHERS, 0), count=(1, 1))
 
 
@@ -129,3 +129,20 @@ def test_a_lingering_clip_keeps_its_start_and_its_labels_with_their_frames(seed)
     assert order[:11].tolist() == list(range(11))
     assert order.diff().abs().le(1).all()
     assert order[15:].max() - order[15:].min() <= 4
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_resolved_target_is_labelled_where_it_is_bright(seed):
+    simulator = replace(PLAIN, resolved=1, dark=0, blank=1, snr=(40, 40), noise=(0.005, 0.005))
+    video, labels, _ = simulator(12, (64, 80), seed)
+    light, inside = video - video.median(), labels == Label.OBJECT
+    assert inside.sum((3, 4)).max() >= 6
+    assert light[inside].mean() > 20 * 0.005
+
+
+def test_clutter_is_grey_and_its_objects_are_neither_targets_nor_background():
+    source = Simulated(replace(PLAIN, task="objects", radius=(0.1, 0.1)), Sampling(8, (64, 80)))
+    objects, clutter = source.numbered_clip(1), Clutter(source).numbered_clip(1)
+    assert torch.equal(clutter.video, objects.video.mean(1, keepdim=True))
+    assert clutter.labels[objects.labels == Label.OBJECT].unique().tolist() == [Label.IGNORED]
+    assert (clutter.labels == Label.BACKGROUND).float().mean() > 0.6

@@ -28,6 +28,16 @@ def test_a_stream_gives_what_a_call_gives(make_solver):
     torch.testing.assert_close(streamed(Stream(solver), video, (7, 30)), solver(video).score)
 
 
+@pytest.mark.parametrize("pan", [0, 1])
+def test_without_parts_the_scores_are_the_same(make_solver, pan):
+    video, solver = busy_clip(20, (40, 52), channels=3, pan=(pan, 0)), make_solver(window=12)
+    valid = torch.rand(1, 1, 20, 40, 52) > 0.05 if pan else None
+    full, bare = (Stream(solver, parts=parts).push(video, valid) for parts in (True, False))
+    assert torch.equal(bare.score, full.score)
+    assert bare.background.shape == bare.foreground.shape == (1, 0, *full.score.shape[2:])
+    assert bare.dynamic is None
+
+
 @pytest.mark.parametrize("delay", [0, 1, 5, 11])
 def test_no_result_is_later_than_the_delay(make_solver, delay):
     stream, done = Stream(make_solver(window=12), delay), 0

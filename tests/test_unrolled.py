@@ -16,6 +16,7 @@ from torch_lrmod.unrolled import RobustCURNet, TensorRingTVNet, load, save, savi
 from torch_lrmod.unrolled.trails import Trails, shake
 
 from torch_lrmod import HalfShrink, RobustCUR, TensorRingTV, TTVShrink
+from torch_lrmod.synthetic import landscape
 from torch_lrmod.trees import leaves
 
 PAIRS = {
@@ -139,6 +140,26 @@ def test_the_proxs_mask_weights_the_refit(kind):
     with torch.no_grad():
         getattr(network.prox, "samples", network.prox).leave.weight.normal_()
     assert (network(video).background - before).abs().max() > 1e-3
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_no_prox_overrules_or_outranks_a_sure_target(sign):
+    prox = RobustCURNet(prox=True).prox
+    with torch.no_grad():
+        prox.leave.bias.copy_(torch.tensor([-100.0, 100 * sign]).repeat_interleave(4))
+    score = torch.tensor([-300.0, 0, 30, 0]).view(1, 1, 1, 2, 2)
+    rejected, _, sure, _ = prox(torch.zeros(1, prox.cues, 1, 1, 1), score).flatten()
+    assert sure > 20 > rejected
+
+
+def test_no_prox_takes_a_held_thing_into_the_background():
+    scene = landscape((48, 64))[:, :, 0]
+    video = scene[:, :, None] + 0.005 * torch.randn(1, 1, 48, 48, 64)
+    video[:, :, 16:, 10:36, 20:40] += 0.6
+    network = TensorRingTVNet(prox=True, window=16)
+    with torch.no_grad():
+        network.prox.leave.bias[4:] = -10  # it clears everything
+    assert (network(video).background[:, :, -1] - scene)[..., 14:32, 24:36].abs().mean() < 0.1
 
 
 def test_shake_is_what_a_steady_pan_leaves():

@@ -27,6 +27,11 @@ class Parts(NamedTuple):
     dynamic: Tensor | None
     score: Tensor
 
+    @classmethod
+    def bare(cls, score: Tensor) -> Parts:
+        """With a background and a foreground that have no channels."""
+        return cls(score[:, :0], score[:, :0], None, score)
+
     def within(self, frames: slice, reported: slice) -> Parts:
         """Those of these ``frames`` that are ``reported``."""
         wanted = slice(max(0, reported.start - frames.start), reported.stop - frames.start)
@@ -99,7 +104,7 @@ def select_frames(result: Result, frames: slice) -> Result:
 def unbatch(result: Result) -> Result:
     """The result for a video that was given as ``(T, H, W)``."""
     return result._replace(
-        background=result.background[0, 0],
-        foreground=result.foreground[0, 0],
+        background=result.background[0].squeeze(0),
+        foreground=result.foreground[0].squeeze(0),
         dynamic=None if result.dynamic is None else result.dynamic[0, 0],
     )

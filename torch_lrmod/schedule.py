@@ -14,6 +14,7 @@ class Step(NamedTuple):
     length: int
     reported: slice
     refit: bool
+    parts: bool = True  # if false, only the scores are wanted
 
 
 class Progress(NamedTuple):

@@ -87,11 +87,18 @@ class Solver(Iterative):
         __call__ = forward
 
     def run(
-        self, frames: Frames, state: State | None, delay: int, final: bool, skip: int = 0
+        self,
+        frames: Frames,
+        state: State | None,
+        delay: int,
+        final: bool,
+        skip: int = 0,
+        parts: bool = True,
     ) -> Iterator[Result]:
         """Yield results, a few frames at a time, for as many frames as the schedule allows.
 
-        ``final`` says that no more will come. The first ``skip`` get no results.
+        ``final`` says that no more will come. The first ``skip`` get no results. ``parts`` is as
+        for :class:`Stream`.
         """
         schedule, video = Schedule(self.window, delay, self.reach), frames.video
         solver, kind, zero, done = self.on(video.device), signature(self, video), tether(self), 0
@@ -99,20 +106,21 @@ class Solver(Iterative):
         while step := schedule.step(progress, frames.length - done, final):
             count, progress = step.reported.stop, progress.after(step, self.window)
             start = min(max(0, skip - done), count - 1)  # the memory needs a last frame
-            step = step._replace(reported=slice(start, count))
+            step = step._replace(reported=slice(start, count), parts=parts)
             seen = frames.pick(slice(done, done + step.length))
             solutions = solver.solve(seen, step, memory)
             while start < count:
                 with full_precision(video), fusing(self.compiler):
-                    parts, poses, factors, convergence, memory = next(solutions)
+                    split, poses, factors, convergence, memory = next(solutions)
+                split = split if parts else Parts.bare(split.score)
                 if zero is not None:
-                    parts = map_tensors(zero.add, parts)
-                own = slice(start, start + parts.score.shape[2])
+                    split = map_tensors(zero.add, split)
+                own = slice(start, start + split.score.shape[2])
                 if done + start >= skip:
                     yield Result(
-                        *parts,
-                        parts.score > 0,
-                        _motion(poses, own, parts.score),
+                        *split,
+                        split.score > 0,
+                        _motion(poses, own, split.score),
                         factors,
                         *convergence,
                         State(kind, progress, memory),

@@ -24,6 +24,8 @@ class Stream:
         solver: any solver.
         delay: a frame's result comes at most this many frames later. The default is the solver's
             window less one, which is also the most. With less, less of the future is in view.
+        parts: if false, ``background`` and ``foreground`` have no channels and ``dynamic`` is
+            ``None``. On large frames they are a third of the ring's work.
 
     >>> from torch_lrmod import RobustCUR
     >>> stream = Stream(RobustCUR(), delay=10)
@@ -31,9 +33,9 @@ class Stream:
     (18, 7)
     """
 
-    def __init__(self, solver: Solver, delay: int | None = None) -> None:
+    def __init__(self, solver: Solver, delay: int | None = None, *, parts: bool = True) -> None:
         delay = solver.window - 1 if delay is None else check_count("delay", delay, least=0)
-        self.solver, self.delay = solver, min(delay, solver.window - 1)
+        self.solver, self.delay, self.parts = solver, min(delay, solver.window - 1), parts
         self.reset()
 
     def reset(self) -> None:
@@ -108,7 +110,7 @@ class Stream:
     def _solve(self, final: bool) -> Iterator[Result]:
         assert self._video is not None
         waiting, done = Frames(self._video, self._valid).pick(slice(0, self._waiting)), 0
-        for result in self._placed.run(waiting, self._state, self.delay, final):
+        for result in self._placed.run(waiting, self._state, self.delay, final, parts=self.parts):
             self._state, done = result.state, done + result.mask.shape[2]
             yield unbatch(result) if self._unbatched else result
         left, self._waiting, self._valid = waiting.pick(slice(done, None)), 0, None

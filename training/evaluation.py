@@ -82,8 +82,9 @@ def _outputs(
     if isinstance(solver, SavedResults):
         yield from solver.read(recording)
         return
-    for result in Stream(solver).run((run.to(device), None) for run in recording.runs()):
-        sparse = result.foreground[:, :1].abs() if recording.task == "targets" else result.score
+    stream = Stream(solver, parts=recording.task == "targets")
+    for result in stream.run((run.to(device), None) for run in recording.runs()):
+        sparse = result.foreground[:, :1].abs() if stream.parts else result.score
         yield result.score.cpu(), sparse.cpu()
 
 

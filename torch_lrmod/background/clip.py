@@ -101,6 +101,12 @@ class Clip(NamedTuple):
             weight = weight * select(lattice(self.valid, stride), frames)
         return values, weight
 
+    def weight(self) -> Tensor:
+        """That of :meth:`pixels` alone."""
+        if self.whole:
+            return self.scale.new_ones(len(self.video), 1, self.length, 1, 1)
+        return self.pixels()[1]
+
     def read(self, frames: Index = ALL, stride: int = 1) -> tuple[Tensor, Tensor]:
         """:meth:`pixels`, normalised, and 0 where missing."""
         values, weight = self.pixels(frames, stride)
@@ -108,11 +114,14 @@ class Clip(NamedTuple):
 
     def pooled(self, factor: int, luma: bool = False) -> tuple[Tensor, Tensor]:
         """:meth:`read`, or its luma, and the weight, each as its mean over squares."""
-        values, weight = self.pixels()
-        values = self.luma(values) if luma else values
-        values = mean_pool(values if self.whole else values * weight, factor)
-        weight = mean_pool(weight, factor)
-        return (values - self.black * weight).div_(self.scale), weight
+        if self.video.dtype != torch.uint8:
+            values, weight = self.pixels()
+        else:  # bytes stay bytes until they are added up
+            values, weight = self.video, self.weight() if self.valid is None else self.valid.byte()
+        values = mean_pool(values if self.whole else values * weight.to(values.dtype), factor)
+        weight = mean_pool(weight, factor).to(self.scale.dtype)
+        values = (values - self.black * weight).div_(self.scale)
+        return self.luma(values) if luma else values, weight
 
     def restore(self, values: Tensor) -> Tensor:
         """Normalised values in the input's units."""

@@ -84,7 +84,8 @@ def _process_one(name: str, path: Path, options: Namespace, compiling: Compiling
         enter(out.locked())
         reading = Reading(name, options)
         delay = _LIVE_DELAY if reading.live and options.delay is None else options.delay
-        stream = Stream(compiling.solver, delay)
+        parts = options.save_background or options.save_overlay  # whose levels it sets
+        stream = Stream(compiling.solver, delay, parts=parts)
         settings = {**vars(options), "input": shown(name), "out": path, "delay": stream.delay}
         settings |= {"device": compiling.device, "missing_frames": reading.missing}
         claims, given = _claims(settings), map(Path, [options.model, *options.ignore])

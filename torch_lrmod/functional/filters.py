@@ -93,8 +93,11 @@ def gradient_energy(x: Tensor) -> Tensor:
 
 
 def mean_pool(x: Tensor, factor: int) -> Tensor:
-    """The mean of each square of side ``factor``. Sizes round up."""
-    return x if factor == 1 else _pool(x, factor, torch.add).mul_(1 / factor**2)
+    """The mean of each square of side ``factor``. Sizes round up.
+
+    Integers become floats as they are added, which spares a large frame a copy.
+    """
+    return x if factor == 1 else _pool(x, factor, _add).mul_(1 / factor**2)
 
 
 def max_pool(x: Tensor, factor: int) -> Tensor:
@@ -152,6 +155,10 @@ def fill_holes(x: Tensor, weight: Tensor) -> Tensor:
     coarse = mean_pool(total, 4) / (coarse_weight + 1e-12)
     coarse = fill_holes(coarse, (4 * coarse_weight).clamp(max=1))
     return total.addcmul(1 - weight, smooth_up(coarse, 4, x))
+
+
+def _add(total: Tensor, x: Tensor) -> Tensor:
+    return (total if total.is_floating_point() else total.float()) + x
 
 
 def _pad(x: Tensor, margins: tuple[int, ...]) -> Tensor:

@@ -78,14 +78,25 @@ class Mosaic(NamedTuple):
         """From frames of this size, on a lattice of that spacing."""
         if placement is None:
             return View(lattice(self.images, stride), lattice(self.known, stride))
+        column, grid = self._grid(placement, size, stride)
+        return View(read(column.images, grid), read_nearest(column.known, grid))
+
+    def known_from(self, placement: Placement | None, size: tuple[int, ...]) -> Tensor:
+        """That part of :meth:`view` alone."""
+        if placement is None:
+            return self.known
+        column, grid = self._grid(placement, size, 1)
+        return read_nearest(column.known, grid)
+
+    def _grid(
+        self, placement: Placement, size: tuple[int, ...], stride: int
+    ) -> tuple[View, Tensor]:
         if self.column is None:  # a camera that was still has just begun to move
-            return Mosaic.warpable(self.images, self.known).view(placement, size, stride)
-        (images, known), maps, count = self.column, placement.maps, self.images.shape[2]
+            return Mosaic.warpable(self.images, self.known)._grid(placement, size, stride)
+        extent, count = self.column.known.shape[-2:], self.images.shape[2]
         if count == 1:
-            grid = sampling_grid(maps, size, known.shape[-2:], stride)
-        else:
-            grid = _grid_on_column(placement, size, known.shape[-2:], count, stride)
-        return View(read(images, grid), read_nearest(known, grid))
+            return self.column, sampling_grid(placement.maps, size, extent, stride)
+        return self.column, _grid_on_column(placement, size, extent, count, stride)
 
 
 def _grid_on_column(

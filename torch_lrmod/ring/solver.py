@@ -126,7 +126,7 @@ class TensorRingTV(Solver):
         evidence = self.smooth(concatenate(found, step.length))
         scorer, past = self.scorer(evidence, estimate.frames, model, step, past)
         memory = estimate.scene, model, past
-        for parts in self.split(estimate, model, evidence, scorer, step.reported):
+        for parts in self.split(estimate, model, evidence, scorer, step):
             yield Solution(parts, estimate.poses, model.cores, model.convergence, memory)
 
     def fit(self, estimate: Estimate, last: RingModel | None) -> RingModel:
@@ -179,31 +179,32 @@ class TensorRingTV(Solver):
         model: RingModel,
         evidence: Evidence,
         scorer: Scorer,
-        reported: slice,
+        step: Step,
     ) -> Iterator[Parts]:
         """Score long runs of frames at the working resolution, and split short ones in full."""
-        for run in blocks(estimate.frames.clip.length, model.variance, weight=12):
-            if not overlap(run, reported):
+        for run in blocks(step.length, model.variance, weight=12):
+            if not overlap(run, step.reported):
                 continue
-            share = self.stage(-1).dynamic_share(evidence.contrast[:, :, run])
             frames = estimate.frames.crop(run)
-            found = evidence.gains[:, :, run], share, scorer(run)
+            found = scorer(run), evidence.gains[:, :, run], evidence.contrast[:, :, run]
             for part in frames.clip.blocks():
                 span = slice(run.start + part.start, run.start + part.stop)
-                if overlap(span, reported):
-                    own = crop(found, part, frames.clip.length)
-                    parts = self.finish(frames.crop(part), estimate.mosaic, model.mean, *own)
-                    yield parts.within(span, reported)
+                if not overlap(span, step.reported):
+                    continue
+                score, *others = crop(found, part, frames.clip.length)
+                own = frames.crop(part), estimate.mosaic, score
+                parts = self.finish(*own, model.mean, *others) if step.parts else _scores(*own)
+                yield parts.within(span, step.reported)
 
     @fused
     def finish(
         self,
         frames: Registered,
         mosaic: Mosaic,
+        score: Tensor,
         mean: Tensor,
         gains: Tensor,
-        share: Tensor,
-        score: Tensor,
+        contrast: Tensor,
     ) -> Parts:
         """Bring a run of frames back to full resolution."""
         clip, view = frames.clip, frames.view(mosaic)
@@ -216,5 +217,15 @@ class TensorRingTV(Solver):
         residual, weight = values - background, weight * view.known
         score = smooth_up(score, factor, values)
         inside = gate(score, self.stage(-1).gate_width) * weight
-        share = repeat_up(share, factor, values) * (weight - inside)
+        share = repeat_up(self.stage(-1).dynamic_share(contrast), factor, values) * (
+            weight - inside
+        )
         return Parts(background, residual * inside, residual * share, conceal(score, weight))
+
+
+@fused
+def _scores(frames: Registered, mosaic: Mosaic, score: Tensor) -> Parts:
+    """What :meth:`TensorRingTV.finish` gives as the score, without the parts."""
+    clip = frames.clip
+    weight = clip.weight() * mosaic.known_from(frames.placement, clip.size)
+    return Parts.bare(conceal(smooth_up(score, working_factor(clip.size), clip.video), weight))

@@ -22,7 +22,7 @@ def block(width: float) -> Tensor:
 
 
 def craft(width: float) -> Tensor:
-    """The shape of a resolved target: a body with a few lobes, as a drone's motors or a bird's wings.
+    """The shape of a resolved target: a body with a few lobes, such as motors or wings.
 
     At times it has the dark halo that a camera's sharpening leaves.
     """
