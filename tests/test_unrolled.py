@@ -155,8 +155,8 @@ def test_no_prox_overrules_or_outranks_a_sure_target(sign):
 def test_no_prox_takes_a_held_thing_into_the_background():
     scene = landscape((48, 64))[:, :, 0]
     video = scene[:, :, None] + 0.005 * torch.randn(1, 1, 48, 48, 64)
-    video[:, :, 16:, 10:36, 20:40] += 0.6
-    network = TensorRingTVNet(prox=True, window=16)
+    video[:, :, 16:, 10:36, 20:40] = 1.5
+    network = TensorRingTVNet(prox=True, window=16, align=False)
     with torch.no_grad():
         network.prox.leave.bias[4:] = -10  # it clears everything
     assert (network(video).background[:, :, -1] - scene)[..., 14:32, 24:36].abs().mean() < 0.1

@@ -1,5 +1,6 @@
 """Frames, normalised piece by piece as they are read."""
 
+import math
 from typing import NamedTuple, Self
 
 import torch
@@ -11,6 +12,7 @@ from ..functional.cur import sample_evenly, sample_scattered
 from ..functional.filters import mean_pool
 from ..functional.indexing import ALL, Index, lattice, select
 from ..functional.robust import quantiles
+from ..trees import map_tensors
 
 NO_DATA = 1e18  # as large as this is a fill value, such as GDAL's or NetCDF's. Its square overflows
 LUMA_WEIGHTS = _RED, _GREEN, _BLUE = 0.299, 0.587, 0.114
@@ -32,23 +34,23 @@ class Clip(NamedTuple):
     @classmethod
     def robust(cls, frames: Frames, rgb: bool, ask: bool) -> Self:
         """Scale each clip so that 98% of a typical frame's pixels lie in [0, 1]."""
-        raw, video = cls._raw(frames, rgb, ask), frames.video
-        values, weight = raw._levels(sample_evenly(raw.length, 9, video.device))
-        points = sample_scattered(values.shape[2], 2048, video.device)
-        sampled = values[..., points]
-        present = torch.ones_like(sampled) if weight is None else weight[..., points]
-        low, high = quantiles(sampled, present, 0.01, 0.99)
+        raw, device = cls._raw(frames, rgb, ask), frames.video.device
+        few = raw.pick(sample_evenly(raw.length, 9, device))
+        values, weight = few._points(sample_scattered(math.prod(raw.size), 2048, device))._levels()
+        present = torch.ones_like(values) if weight is None else weight
+        low, high = quantiles(values, present, 0.01, 0.99)
         (black,), (scale,) = (
             quantiles(x.mT, present.amax(2)[:, None], 0.75) for x in (low, high - low)
         )
-        # A scene that is flat but for its target has no other scale than that.
-        return raw._scaled(black, torch.where(scale > 0, scale, _extremes(values, weight)[1]))
+        if not (ask and (scale > 0).all()):  # a scene may be flat but for its target
+            scale = torch.where(scale > 0, scale, _extremes(*few._levels())[1])
+        return raw._scaled(black, scale)
 
     @classmethod
     def unit_range(cls, frames: Frames, rgb: bool) -> Self:
         """Scale each clip to span [0, 1]."""
         raw = cls._raw(frames, rgb, ask=not torch.compiler.is_compiling())
-        return raw._scaled(*_extremes(*raw._levels(ALL)))
+        return raw._scaled(*_extremes(*raw._levels()))
 
     @classmethod
     def of(cls, frames: Frames, rgb: bool, ask: bool, black: Tensor, scale: Tensor) -> Self:
@@ -66,9 +68,17 @@ class Clip(NamedTuple):
         zero = frames.video.new_zeros(len(frames.video), 1, 1, 1, 1, dtype=dtype)
         return cls.of(frames, rgb, ask, zero, zero + 1)
 
-    def _levels(self, frames: Index) -> tuple[Tensor, Tensor | None]:
+    def _points(self, pixels: Tensor) -> Clip:
+        """The pixels of these numbers, as frames of one row."""
+
+        def points(x: Tensor) -> Tensor:
+            return select(x.flatten(3).transpose(2, 3), pixels).transpose(2, 3)[:, :, :, None]
+
+        return self.with_frames(map_tensors(points, Frames(self.video, self.valid)))
+
+    def _levels(self) -> tuple[Tensor, Tensor | None]:
         """Each frame's values in a row, and their weight unless the clip is whole."""
-        values, weight = self.pixels(frames)
+        values, weight = self.pixels()
         values = self.luma(values) if self.rgb else values
         weights = None if self.whole else weight.expand_as(values).movedim(1, 2).flatten(2)
         return values.movedim(1, 2).flatten(2), weights

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
+from ..blocks import concatenate
 from ..functional.cur import sample_evenly
 from ..functional.filters import dilate, erode, neighbour_max
 from .clip import Clip
@@ -53,8 +54,9 @@ def find_overlays(clip: Clip) -> Overlays:
     A bar is also black from one side of the frame to the other, and a stroke is thin, and black or
     white.
     """
-    values, weight = clip.read(sample_evenly(clip.length, 5, clip.video.device))
-    luma = clip.luma(values)
+    few = clip.pick(sample_evenly(clip.length, 5, clip.video.device))
+    runs = (few.pick(run).pooled(1, luma=True) for run in few.blocks())
+    luma, weight = concatenate(runs, few.length)
     low, high = luma.amin(2, keepdim=True), luma.amax(2, keepdim=True)
     steady = (high - low < _STEADY) & (weight.amin(2, keepdim=True) > 0)
     black, white = (
