@@ -14,7 +14,17 @@ from torch_lrmod.training.simulator import DIM_TARGETS, seeded
 
 EFFECTS = "pan", "jitter", "water", "foliage", "clouds", "smoke", "snow", "gain", "fixed_pattern"
 EFFECTS += "impulses", "compression", "lamps", "fog", "dusk", "thermal", "blank", "overlay"
-OTHERS = "defects", "noiseless", "stopping", "crowd", "hard", "resolved", "swarm", "parallax"
+OTHERS = (
+    "defects",
+    "noiseless",
+    "stopping",
+    "late",
+    "crowd",
+    "hard",
+    "resolved",
+    "swarm",
+    "parallax",
+)
 PLAIN = Simulator(**dict.fromkeys(EFFECTS + OTHERS, 0), count=(1, 1))
 
 
@@ -146,3 +156,11 @@ def test_clutter_is_grey_and_its_objects_are_neither_targets_nor_background():
     assert torch.equal(clutter.video, objects.video.mean(1, keepdim=True))
     assert clutter.labels[objects.labels == Label.OBJECT].unique().tolist() == [Label.IGNORED]
     assert (clutter.labels == Label.BACKGROUND).float().mean() > 0.6
+
+
+def test_late_objects_leave_the_start_of_a_clip_empty():
+    simulator = replace(PLAIN, task="objects", late=1, noiseless=1, radius=(0.3, 0.3))
+    video, labels, _ = simulator(18, (40, 48), seed=1)
+    assert not labels[:, :, :5].any()
+    assert torch.equal(video[:, :, 0], video[:, :, 4])
+    assert (labels[:, :, 5:] == Label.OBJECT).any()

@@ -34,12 +34,13 @@ def habits(state: RingState, problem: RingProblem, taken: Tensor, moving: Tensor
     """``(B, 5, 1, H, W)``: how each cell behaves over the samples.
 
     The noise is measured away from the objects, and would hide a mistaken mask. So the step from
-    one sample to the next is measured with them. ``taken`` is their share of the samples.
+    one sample to the next is measured with them. ``taken`` is their share of the samples: where
+    that is high, the background is likely to be wrong, unless it is held under a thing.
     """
     level = problem.samples.level
     noise = (level(state.variance) + _LEAST_NOISE**2).sqrt()
     step = blur(level(state.residual).diff(dim=2).abs().mean(2, keepdim=True)) + _LEAST_NOISE
-    flags = (x.expand_as(noise) for x in (2 * taken, problem.held, moving))
+    flags = (x.expand_as(noise) for x in (2 * taken * (1 - problem.held), problem.held, moving))
     return torch.cat([(noise / 0.02).log() / 2, (step / 0.02).log() / 2, *flags], 1)
 
 

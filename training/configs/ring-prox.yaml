@@ -25,7 +25,7 @@ data:
     per_clip: 12
     fresh: 150
     keep: 11
-    steps: 1000
+    steps: 800
     whole: 4
     batch_size: 16
     carry: 0.7
@@ -44,7 +44,8 @@ data:
                 task: objects
                 noise: [0.002, 0.025]
                 speed: [0.15, 6]
-                stopping: 0.28
+                stopping: 0.33
+                late: 0.5
                 pan: 0.17
                 jitter: 0.18
                 water: 0.22

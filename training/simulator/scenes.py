@@ -39,6 +39,8 @@ class Simulator:
         speed: of things, in pixels a frame.
         noise: its standard deviation, where the scene spans about 1.
         shake: of a camera that jitters, in pixels.
+        late: that objects come only after a third of the clip, so that the scene is known before
+            them, as it mostly is in a long video.
         h264: that compression is by H.264, and not by JPEG.
         filmed: that a real dynamic background is shown, if the material has any.
         blank: that the background is nearly or wholly flat.
@@ -61,6 +63,7 @@ class Simulator:
     shake: Range = (0.3, 5.0)
     dark: float = 0.35
     stopping: float = 0.3
+    late: float = 0.3
     crowd: float = 0.12
     pan: float = 0.25
     jitter: float = 0.3
@@ -192,6 +195,8 @@ class Simulator:
         noise: float,
     ) -> None:
         crowd, length = chance(self.crowd), len(labels)
+        early = slice(max(0, length // 3 - 1) * chance(self.late))
+        empty = video[:, early].clone(), labels[early].clone()
         # A crowd, a flock or a queue of cars is of one kind.
         cutouts = self.pieces.objects
         cutouts = [pick(cutouts)] if crowd and cutouts and chance(0.5) else cutouts
@@ -209,6 +214,7 @@ class Simulator:
                 way = Route(route(camera, speed, False, radius), torch.arange(float(length)))
             looks = {"afloat": afloat, "walks": walks or chance(0.2), "thermal": thermal}
             add_object(video, labels, camera, way, radius, noise=noise, cutouts=cutouts, **looks)
+        video[:, early], labels[early] = empty
 
     def _add_targets(
         self, video: Tensor, labels: Tensor, camera: Camera, noise: float, least_snr: float
