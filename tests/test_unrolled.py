@@ -143,13 +143,14 @@ def test_the_proxs_mask_weights_the_refit(kind):
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_no_prox_overrules_or_outranks_a_sure_target(sign):
+def test_no_prox_overrules_a_sure_score_for_a_spot(sign):
     prox = RobustCURNet(prox=True).prox
     with torch.no_grad():
         prox.leave.bias.copy_(torch.tensor([-100.0, 100 * sign]).repeat_interleave(4))
     score = torch.tensor([-300.0, 0, 30, 0]).view(1, 1, 1, 2, 2)
     rejected, _, sure, _ = prox(torch.zeros(1, prox.cues, 1, 1, 1), score).flatten()
-    assert sure > 20 > rejected
+    assert sure > 20
+    assert rejected < -20
 
 
 def test_no_prox_takes_a_held_thing_into_the_background():

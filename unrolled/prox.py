@@ -23,8 +23,7 @@ class Prox(nn.Module):
         factor: the score's resolution over that of the first width.
         firm: what a score has above this is kept, whatever the gain.
         stride: the cues' resolution over that of the first width.
-        limit: the greatest evidence, either way. With ``firm``, it keeps a score that is far above
-            both from being overruled or outranked.
+        limit: the most by which the score can change, either way.
     """
 
     def __init__(
@@ -69,13 +68,12 @@ class Prox(nn.Module):
         x, score = trim(x, margin - spare), trim(score, self.factor * margin)
         x = _crop(F.pixel_shuffle(self.leave(x).contiguous(), self.factor), score).to(score.dtype)
         gain, evidence = (half.reshape(score.shape) for half in x.unbind(1))
+        change = (_LOGITS_PER_UNIT * evidence).addcmul(
+            (gain / 2).tanh(), score.clamp(max=self.firm)
+        )
         if self.limit is None:
-            revised = score.add(evidence, alpha=_LOGITS_PER_UNIT)
-        else:
-            revised = score.add(
-                (evidence * (_LOGITS_PER_UNIT / self.limit)).tanh(), alpha=self.limit
-            )
-        return revised.addcmul((gain / 2).tanh(), score.clamp(max=self.firm))
+            return score + change
+        return score.add((change / self.limit).tanh(), alpha=self.limit)
 
 
 def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
