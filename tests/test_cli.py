@@ -71,7 +71,7 @@ def test_segment(tmp_path, model, least_f):
         (["segment", "frames", "--ranks", "1,2"], "ranks: expected one number or 4"),
         (["segment", "frames", "--model", "paper", "--align", "on"], "--align does not apply"),
         (["detect", "frames", "--threshold", "9"], "weights fix it; add --model classic"),
-        (["detect", "frames", "--model", "ring-prox"], "FilteredRingNet, which does not find"),
+        (["detect", "frames", "--model", "ring-prox"], "TensorRingTVNet, which does not find"),
         (["detect", "frames", "--model", "absent.ckpt"], "absent.ckpt: no such file"),
         (["detect", "frames", "--device", "abacus"], "--device abacus"),
     ],
