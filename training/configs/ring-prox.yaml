@@ -1,4 +1,4 @@
-# A network with a prox, from scratch. LRMOD_DATA is a folder that holds cdnet/, ucsd/, sbi/,
+# The recipe of the shipped `ring-prox`. LRMOD_DATA is a folder that holds cdnet/, ucsd/, sbi/,
 # davis/ and backgrounds/ (videos in which nothing is foreground).
 # Besides the usual validation videos, a few more are withheld, to choose by.
 model:
