@@ -57,10 +57,12 @@ def test_the_benchmark_prints_its_table(tmp_path):
     assert re.search(r"\| as a batch (\| [\d,.]* ){7}\|", printed.stdout)
 
 
-def test_the_sweep_prints_its_table(tmp_path):
-    command = [sys.executable, ROOT / "benchmarks/sweep.py", "targets", "--scenes=3"]
+@pytest.mark.parametrize("task", ["objects", "targets"])
+def test_the_networks_lead_on_the_sweep(task, tmp_path):
+    command = [sys.executable, ROOT / "benchmarks/sweep.py", task, "--scenes=5"]
     printed = subprocess.run(command, check=True, capture_output=True, text=True, cwd=tmp_path)
-    assert re.search(r"\| all +(\| +[01]\.\d+ ){2}\|", printed.stdout)
+    network, classic = re.search(r"\| all +\| +(\S+) \| +(\S+) \|", printed.stdout).groups()
+    assert float(network) >= float(classic)
 
 
 def test_the_ablation_prints_its_table(data, tmp_path):

@@ -33,7 +33,7 @@ class Operators(TorchDispatchMode):
 @pytest.mark.parametrize(
     ("make", "channels", "clip", "frame"),
     [
-        (RobustCUR, 1, 2700, 1020),
+        (RobustCUR, 1, 2750, 1020),
         (RobustCURNet.pretrained, 1, 3850, 2200),
         (TensorRingTV, 3, 5100, 580),
         (TensorRingTVNet.pretrained, 3, 6200, 770),

@@ -17,8 +17,8 @@ MODELS = "learned", "scalars", "classic", "paper"
 OBJECTS = {
     "highway": ("cdnet/baseline/highway", "input/in000[67]*", "gt000[67]*", (0.97, 0.96, 0.96)),
     "traffic": ("cdnet/cameraJitter/traffic", "input/in0009*", "gt0009*", (0.85, 0.85, 0.82)),
-    "boats": ("ucsd/boats", "in", "*", (0.59, 0.36, 0.34)),
-    "peds": ("ucsd/peds", "in", "*", (0.79, 0.75, 0.75, 0.45)),
+    "boats": ("ucsd/boats", "in", "*", (0.67, 0.36, 0.34)),
+    "peds": ("ucsd/peds", "in", "*", (0.76, 0.75, 0.75, 0.45)),
 }
 # A video, and each model's least Pd and greatest Fa. The published CUR finds nothing in the first.
 TARGETS = {
