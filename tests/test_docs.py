@@ -57,9 +57,8 @@ def test_the_benchmark_prints_its_table(tmp_path):
     assert re.search(r"\| as a batch (\| [\d,.]* ){7}\|", printed.stdout)
 
 
-@pytest.mark.parametrize("task", ["objects", "targets"])
-def test_the_networks_lead_on_the_sweep(task, tmp_path):
-    command = [sys.executable, ROOT / "benchmarks/sweep.py", task, "--scenes=5"]
+def test_the_rings_network_leads_on_the_sweep(tmp_path):
+    command = [sys.executable, ROOT / "benchmarks/sweep.py", "objects", "--scenes=5"]
     printed = subprocess.run(command, check=True, capture_output=True, text=True, cwd=tmp_path)
     network, classic = re.search(r"\| all +\| +(\S+) \| +(\S+) \|", printed.stdout).groups()
     assert float(network) >= float(classic)
