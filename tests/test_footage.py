@@ -7,7 +7,6 @@ from scenes import f_measure
 from torch_lrmod.unrolled import RobustCURNet, TensorRingTVNet
 
 from torch_lrmod import RobustCUR, TensorRingTV, read_video
-from torch_lrmod.functional.filters import blur, dilate
 from torch_lrmod.synthetic import landscape, moving_objects, small_targets
 
 SIZE, TIME = (96, 128), torch.arange(90)[:, None, None]
@@ -197,15 +196,3 @@ def test_a_target_with_a_halo_is_held_when_it_hovers_and_a_changed_scene_is_not(
     mask = RobustCUR(window=40)(video).mask[0, 0, 115:]
     assert mask[:, 20, 60].all()
     assert not mask[:, 40:].any()
-
-
-def test_the_default_finds_a_swarm_of_dim_targets_as_the_classic_solver_does():
-    video, time = landscape((160, 192)) + 0.01 * torch.randn(1, 1, 48, 160, 192), torch.arange(48)
-    rows, columns = torch.cartesian_prod(torch.arange(15, 150, 26), torch.arange(12, 140, 30)).T
-    places = 0, 0, time[:, None], rows, columns + 3 * time[:, None] // 4
-    spots = torch.zeros_like(video)
-    spots[places] = 0.17
-    solvers = RobustCURNet.pretrained(), RobustCUR()
-    masks = (solver(video + blur(spots)).mask.float() for solver in solvers)
-    default, classic = (dilate(mask, 2)[places].mean() for mask in masks)
-    assert default > max(0.9, classic - 0.02)

@@ -1,4 +1,4 @@
-# The recipe of the shipped `cur-prox`. LRMOD_DATA is a folder that holds drone/, daub/,
+# A network with a prox, from scratch. LRMOD_DATA is a folder that holds drone/, daub/,
 # davis/, cdnet/ and stills/ (IRSTD-1k).
 # Besides the usual validation videos, a few more are withheld, to choose by.
 model:
