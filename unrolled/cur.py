@@ -52,7 +52,7 @@ class RobustCURNet(Network, RobustCUR):
         prox: add a :class:`SpotProx`. In each stage its mask keeps targets out of the refit, and
             after the merge it scores the frames.
         coverage: the share of each frame that the prox revises: the tiles where a target is most
-            likely. At 1/32 the prox costs about half of what it does at 1. A prox that is being
+            likely. At 1/32 it sees about half of the pixels, with context. A prox that is being
             trained sees whole frames.
         caution: taken off the score. Raise it for fewer false alarms.
         options: as for :class:`RobustCUR`.

@@ -15,28 +15,13 @@ from ..files import whole_file
 from ..io.read import read_video
 from ..io.write import write_movie
 from ..training.labels import Example, Label
-from ..training.simulator import Simulator
+from ..training.simulator.scenes import PLAIN
 from .arguments import build_parser
 from .process import process
 
 _LENGTH, _SIZE, _SHOWN = 60, (240, 320), 30
 _CAPTION = 22  # pixels
-_CLEAN = Simulator(
-    count=(3, 3),
-    noise=(0.01, 0.01),
-    speed=(1.5, 3),
-    stopping=0,
-    impulses=0,
-    compression=0,
-    lamps=0,
-    fog=0,
-    dusk=0,
-    parallax=0,
-    blank=0,
-    overlay=0,
-    hard=0,
-    swarm=0,
-)
+_CLEAN = replace(PLAIN, count=(3, 3), noise=(0.01, 0.01), speed=(1.5, 3))
 _TARGETS = replace(_CLEAN, snr=(15, 30), width=(0.8, 2), pan=1)
 _OBJECTS = replace(
     _CLEAN, task="objects", radius=(0.12, 0.18), speed=(3, 4), water=1, pan=0, jitter=0, smoke=0

@@ -217,9 +217,8 @@ class TensorRingTV(Solver):
         residual, weight = values - background, weight * view.known
         score = smooth_up(score, factor, values)
         inside = gate(score, self.stage(-1).gate_width) * weight
-        share = repeat_up(self.stage(-1).dynamic_share(contrast), factor, values) * (
-            weight - inside
-        )
+        share = self.stage(-1).dynamic_share(contrast)
+        share = repeat_up(share, factor, values) * (weight - inside)
         return Parts(background, residual * inside, residual * share, conceal(score, weight))
 
 

@@ -1,7 +1,7 @@
 """Whole scenes."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
@@ -195,7 +195,7 @@ class Simulator:
         noise: float,
     ) -> None:
         crowd, length = chance(self.crowd), len(labels)
-        early = slice(max(0, length // 3 - 1) * chance(self.late))
+        early = slice(max(0, length // 3 - 1) * happens(self.late))
         empty = video[:, early].clone(), labels[early].clone()
         # A crowd, a flock or a queue of cars is of one kind.
         cutouts = self.pieces.objects
@@ -266,10 +266,27 @@ def unit_range(video: Tensor) -> Tensor:
     return (video - low.min()) / (high.max() - low.min()).clamp(min=1e-30)
 
 
+# Without the effects that make a thing hard to see, or to tell from its scene.
+PLAIN = Simulator(
+    stopping=0,
+    late=0,
+    impulses=0,
+    compression=0,
+    lamps=0,
+    fog=0,
+    dusk=0,
+    parallax=0,
+    blank=0,
+    overlay=0,
+    hard=0,
+    resolved=0,
+    swarm=0,
+)
+
 # The test of dim targets: SNR 1 to 3, on a noisy sensor that jitters. Its scenes never change, so
 # that figures stay comparable.
-DIM_TARGETS = Simulator(
-    "targets",
+DIM_TARGETS = replace(
+    PLAIN,
     count=(1, 2),
     snr=(1.0, 3.0),
     width=(0.8, 1.6),
@@ -281,16 +298,4 @@ DIM_TARGETS = Simulator(
     foliage=0,
     defects=0,
     noiseless=0,
-    impulses=0,
-    compression=0,
-    stopping=0,
-    lamps=0,
-    fog=0,
-    dusk=0,
-    parallax=0,
-    blank=0,
-    overlay=0,
-    hard=0,
-    resolved=0,
-    swarm=0,
 )
